@@ -1,0 +1,1 @@
+"""Visual-prompt detection as a library."""

@@ -1,0 +1,104 @@
+"""The model as its callers see it: jobs that pause whenever they need the backbones.
+
+A job is a generator. It yields at most `batch_size` windows, is sent their features in the same order,
+and in the end returns its result. An empty list asks for nothing and only lets other jobs have a turn.
+The library runs one job at a time with `run`; a server interleaves many and encodes their windows together.
+All of an engine's jobs, and `encode`, belong on one thread.
+"""
+
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+from vino_core.boxes import Box
+from vino_core.detections import Detections, Options
+from vino_core.examples import Entry, Example
+from vino_core.images import Picture
+
+
+@dataclass(frozen=True)
+class Window:
+    """A part of a picture for one pass of the backbones."""
+
+    picture: Picture
+    box: Box
+    flipped: bool = False
+    share: float = 1.0
+    """Of the usual number of patches."""
+
+    @property
+    def key(self) -> tuple[str, Box, bool, float]:
+        """Windows with equal keys have equal features."""
+        return self.picture.digest, self.box, self.flipped, self.share
+
+
+class Features(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+class PreparedBank(Protocol):
+    """A bank ready to detect with. It never changes."""
+
+    @property
+    def odd(self) -> frozenset[str]:
+        """Ids of the entries that look unlike the rest of their class."""
+
+    @property
+    def nbytes(self) -> int: ...
+
+
+T = TypeVar("T")
+Job = Generator[list[Window], list[Any], T]
+
+
+class Engine(Protocol):
+    weights_id: str
+    fingerprint: str
+    """Names everything that derived values depend on. Precision is no part of it."""
+    runtime: str
+    """Such as `cpu-openvino-int8`."""
+    threshold: float
+    batch_size: int
+
+    def encode(self, windows: Sequence[Window]) -> Sequence[Features]:
+        """One pass of the backbones. Raises if any output is not finite."""
+
+    def needs(self, entries: Sequence[Entry]) -> dict[str, Example]:
+        """The keys of the derived values that `prepare` reads, each with an example whose `embed` yields it.
+
+        Safe on any thread.
+        """
+
+    def embed(self, examples: Sequence[Example], pictures: Mapping[str, bytes]) -> Job[dict[str, bytes]]:
+        """Every derived value of these examples; `needs` says which are worth keeping."""
+
+    def prepare(
+        self, entries: Sequence[Entry], derived: Mapping[str, bytes], previous: Any | None = None
+    ) -> Job[PreparedBank]:
+        """Fill the slots from `entries`, in order of arrival. `previous`, an earlier result, only saves time."""
+
+    def detail(self, width: int, height: int, bank: Any, options: Options) -> int | None:
+        """The `detail` to pass to `load_picture` for this detection. Safe on any thread."""
+
+    def tile_count(self, width: int, height: int, bank: Any, options: Options) -> int:
+        """How many passes this detection takes: never more than `options.max_tiles`. Safe on any thread."""
+
+    def detect(self, picture: Picture, bank: Any, options: Options) -> Job[Detections]:
+        """Find the classes of a prepared `bank`."""
+
+    def box_at(self, picture: Picture, point: tuple[float, float]) -> Job[Box]:
+        """The box of the object under a click."""
+
+    def device_memory(self) -> int:
+        """Bytes in use on the accelerator; 0 on a CPU."""
+
+
+def run(engine: Engine, job: Job[T]) -> T:
+    try:
+        windows = next(job)
+        while True:
+            windows = job.send(list(engine.encode(windows)) if windows else [])
+    except StopIteration as done:
+        result: T = done.value
+        return result
