@@ -1,0 +1,1 @@
+"""The multi-image visual bank (section 3.1)."""

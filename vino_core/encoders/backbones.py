@@ -1,0 +1,95 @@
+"""The image backbone: one pass of the proposer and the matcher over each window."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor, nn
+
+from vino_core.boxes import sides
+from vino_core.config import BackboneConfig
+from vino_core.encoders import matcher, proposer
+from vino_core.encoders.runtime import Runtime
+from vino_core.engine import Window
+from vino_core.examples import digest_of
+from vino_core.tensors import Tensors, cxcywh_to_xyxy, within
+
+# Beyond this a window is squeezed, which bounds the number of input shapes.
+MAX_ASPECT = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Features(Tensors):
+    """One window, as the backbones see it."""
+
+    pixels: Tensor  # height, width, 3; bytes
+    boxes: Tensor  # P, 4; xyxy, 0..1 of the window
+    embeddings: Tensor  # P, E
+    calibration: Tensor  # P, 2; the shift and scale of the proposer's own logits
+    patches: Tensor  # layers, rows, columns, D
+
+
+Encoder = Callable[[Sequence[Window]], list[Features]]
+
+
+def builders(config: BackboneConfig) -> dict[str, Callable[[], nn.Module]]:
+    return {
+        "proposer": partial(proposer.load_proposer, config.proposer, config.proposer_depth),
+        "matcher": partial(matcher.load_matcher, config.matcher, config.matcher_architecture, config.matcher_layers),
+    }
+
+
+def render(window: Window, config: BackboneConfig) -> dict[str, Tensor]:
+    """The window's bytes for each backbone, height x width x 3, in about its own aspect."""
+    width, height = sides(window.box)
+    aspect = min(max(width / height, 1 / MAX_ASPECT), MAX_ASPECT)
+    coarse = _grid(config.proposer_patches * window.share, aspect, config.proposer_grid)
+    fine = _grid(config.matcher_patches * window.share, aspect, math.inf)
+    large = window.picture.render(window.box, (coarse[0] * proposer.PATCH, coarse[1] * proposer.PATCH))
+    large = ImageOps.mirror(large) if window.flipped else large
+    small = large.resize((fine[0] * matcher.PATCH, fine[1] * matcher.PATCH), Image.Resampling.BICUBIC)
+    return {"proposer": torch.from_numpy(np.array(large)), "matcher": torch.from_numpy(np.array(small))}
+
+
+def _grid(patches: float, aspect: float, longest: float) -> tuple[int, int]:
+    long = int(min(round(math.sqrt(patches * max(aspect, 1 / aspect))), longest))
+    short = int(min(max(round(patches / long), 2), longest))
+    return (long, short) if aspect >= 1 else (short, long)
+
+
+class Backbones:
+    def __init__(self, config: BackboneConfig, runtime: Runtime, ranges: Mapping[str, Tensor]) -> None:
+        self.config, self.device = config, runtime.device
+        version = digest_of(b"".join(ranges[name].numpy().tobytes() for name in sorted(ranges)))[:8]
+        self.networks = {
+            name: runtime.load(f"{name}-{config.digest}-{version}", build, within(ranges, name))
+            for name, build in builders(config).items()
+        }
+
+    @torch.no_grad()
+    def __call__(self, windows: Sequence[Window]) -> list[Features]:
+        inputs = [render(window, self.config) for window in windows]
+        alike = defaultdict(list)
+        for index, images in enumerate(inputs):
+            alike[images["proposer"].shape, images["matcher"].shape].append(index)
+        found: dict[int, Features] = {}
+        for indices in alike.values():
+            large, small = (torch.stack([inputs[index][name] for index in indices]) for name in self.networks)
+            found |= zip(indices, self.forward(large.to(self.device), small.to(self.device)), strict=True)
+        return [found[index] for index in range(len(windows))]
+
+    def forward(self, large: Tensor, small: Tensor) -> list[Features]:
+        boxes, embeddings, calibration = self.networks["proposer"](large)
+        (patches,) = self.networks["matcher"](small)
+        square = self.config.proposer_grid * proposer.PATCH
+        stretch = boxes.new_tensor([square / large.shape[2], square / large.shape[1]] * 2)
+        boxes = cxcywh_to_xyxy(boxes * stretch).clamp(0, 1)
+        patches = patches.unflatten(2, (small.shape[1] // matcher.PATCH, small.shape[2] // matcher.PATCH))
+        # Each gets its own memory, or one cached window would keep its whole batch alive.
+        rows = zip(large, boxes, embeddings, calibration, patches, strict=True)
+        return [Features(*(part.clone() for part in row)) for row in rows]

@@ -1,0 +1,36 @@
+"""Pretrained files, fetched by name once and then read without the network."""
+
+from pathlib import Path
+
+import httpx
+import torch
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from vino_core.errors import WeightsError
+
+
+def pretrained_file(repository: str, name: str) -> Path:
+    """`repository` is a Hugging Face name, or a folder that holds its files."""
+    if Path(repository).is_dir():
+        return Path(repository, name)
+    cached = try_to_load_from_cache(repository, name)
+    try:
+        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name))
+    except (OSError, httpx.HTTPError) as error:
+        raise WeightsError(
+            f"cannot download {name} of {repository}; connect to huggingface.co once, "
+            "or copy a filled model cache to the folder that HF_HOME names"
+        ) from error
+
+
+def read_tensors(path: Path, remedy: str) -> dict[str, torch.Tensor]:
+    try:
+        return load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise WeightsError(f"{path} is missing or damaged; {remedy}") from error
+
+
+def pretrained_tensors(repository: str, name: str = "model.safetensors") -> dict[str, torch.Tensor]:
+    return read_tensors(pretrained_file(repository, name), "delete it, and it is downloaded again")

@@ -1,0 +1,92 @@
+"""Eight-bit transformer blocks, from activation ranges that ship with the weights, so users calibrate nothing.
+
+The modules here stand for ONNX Runtime's operators. They are exported, never run by torch.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.onnx.ops import symbolic
+
+# Without VNNI, x86 adds pairs of products in 16 bits. Seven-bit weights cannot overflow that.
+WEIGHT_LIMIT = 63
+LINEAR_LAYERS = ("attn.qkv", "attn.proj", "mlp.fc1", "mlp.fc2")
+
+
+class Int8Linear(nn.Module):
+    """Each input channel has its own offset and step, which are folded into the weights (as in SmoothQuant)."""
+
+    def __init__(self, linear: nn.Linear, ranges: Tensor, norm: nn.LayerNorm | None = None) -> None:
+        """`norm`, the layer before, is changed in place to do the scaling of the input at no cost."""
+        super().__init__()
+        low, high, mean = ranges.float()
+        spread = (high - low).clamp(min=1e-3)
+        step = (spread / linear.weight.square().mean(0).sqrt().clamp(min=1e-5)).sqrt()
+        step = step * (spread / step).max() / 255
+        offset = (255 * -low / spread).round()  # Zero is exact, and spare levels go to both sides.
+        weight = linear.weight * step
+        scale = weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / WEIGHT_LIMIT
+        levels = (weight / scale).round()
+        self.scaled_by_norm = norm is not None
+        if norm is not None:
+            norm.weight = nn.Parameter(norm.weight / step, requires_grad=False)
+            norm.bias = nn.Parameter(norm.bias / step + offset, requires_grad=False)
+        self.gain, self.offset = nn.Buffer(1 / step), nn.Buffer(offset)
+        self.levels, self.scale = nn.Buffer(levels.T.contiguous().to(torch.int8)), nn.Buffer(scale[:, 0])
+        self.one, self.zero = nn.Buffer(torch.tensor(1.0)), nn.Buffer(torch.tensor(0, dtype=torch.uint8))
+        # Exact at the mean input, which removes the bias that rounding the weights would add.
+        self.bias = nn.Buffer(linear(mean) - (levels * scale) @ (mean / step + offset))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x if self.scaled_by_norm else x * self.gain + self.offset
+        x = symbolic("QuantizeLinear", (x, self.one, self.zero), dtype=torch.uint8, shape=x.shape)
+        inputs = (x, self.levels, self.one, self.scale, self.zero, None, self.bias)
+        shape = (*x.shape[:-1], len(self.bias))
+        return symbolic("com.microsoft::MatMulIntegerToFloat", inputs, dtype=torch.float32, shape=shape, version=1)
+
+
+class FusedAttention(nn.Module):
+    def __init__(self, qkv: nn.Module, proj: nn.Module, heads: int) -> None:
+        super().__init__()
+        self.qkv, self.proj, self.heads = qkv, proj, heads
+
+    def forward(self, x: Tensor, **_: object) -> Tensor:
+        inputs, attributes = self.qkv(x).chunk(3, -1), {"num_heads": self.heads}
+        x = symbolic("com.microsoft::MultiHeadAttention", inputs, attributes, dtype=x.dtype, shape=x.shape, version=1)
+        output: Tensor = self.proj(x)
+        return output
+
+
+def quantise(network: Any, ranges: Mapping[str, Tensor]) -> None:
+    """Replace the linear layers in `network.blocks`, which are timm's."""
+    for index, block in enumerate(network.blocks):
+        qkv, proj, block.mlp.fc1, block.mlp.fc2 = (
+            Int8Linear(block.get_submodule(name), ranges[f"{index}.{name}"], norm)
+            for name, norm in zip(LINEAR_LAYERS, (block.norm1, None, block.norm2, None), strict=True)
+        )
+        block.attn = FusedAttention(qkv, proj, block.attn.num_heads)
+
+
+@torch.no_grad()
+def measure_ranges(network: Any, batches: Iterable[Tensor]) -> dict[str, Tensor]:
+    """For each linear layer in `network.blocks`, 3 x channels: its input's low, high and mean."""
+    seen: dict[str, list[Tensor]] = {}
+
+    def record(name: str, _: nn.Module, inputs: tuple[Tensor]) -> None:
+        x = inputs[0].flatten(0, -2)
+        seen.setdefault(name, []).append(torch.stack([x.amin(0), x.amax(0), x.mean(0)]))
+
+    layers = [(name, layer) for name, layer in network.blocks.named_modules() if name.endswith(LINEAR_LAYERS)]
+    hooks = [layer.register_forward_pre_hook(partial(record, name)) for name, layer in layers]
+    for pixels in batches:
+        network(pixels)
+    for hook in hooks:
+        hook.remove()
+    ranges = {}
+    for name, rows in seen.items():
+        low, high, mean = torch.stack(rows, 1)
+        ranges[name] = torch.stack([low.amin(0).clamp(max=0), high.amax(0).clamp(min=0), mean.mean(0)]).half()
+    return ranges

@@ -1,0 +1,1 @@
+"""Label files: COCO, YOLO and Pascal VOC."""

@@ -1,0 +1,1 @@
+"""Training. Serving never imports this package."""
