@@ -60,7 +60,9 @@ class Config:
             parts = {"backbones": BackboneConfig(**backbones), "slot_rules": SlotRules(**values["slot_rules"])}
             return cls(**values | parts)
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise WeightsError(f"{path} is missing or damaged; reinstall VINO, or name a whole weights folder") from error
+            raise WeightsError(
+                f"{path} is missing or damaged; reinstall VINO, or name a whole weights folder"
+            ) from error
 
     def write(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self), indent=2) + "\n")

@@ -11,7 +11,6 @@ from vino_core.boxes import Box
 from vino_core.masks import Mask
 
 Quality = Literal["fast", "auto", "best"]
-MAX_TILES = 160
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,6 @@ class Options:
     label_ids: frozenset[int] | None = None
     """Keep only these, after all the bank's classes have competed."""
     region: Box | None = None
-    max_tiles: int = MAX_TILES
 
 
 @dataclass(frozen=True, eq=False)

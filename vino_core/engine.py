@@ -32,17 +32,8 @@ class Window:
         return self.picture.digest, self.box, self.flipped, self.share
 
 
-class Features(Protocol):
-    @property
-    def nbytes(self) -> int: ...
-
-
-class PreparedBank(Protocol):
-    """A bank ready to detect with. It never changes."""
-
-    @property
-    def odd(self) -> frozenset[str]:
-        """Ids of the entries that look unlike the rest of their class."""
+class Sized(Protocol):
+    """Features and prepared banks. Callers only keep them, and may need to know at what cost."""
 
     @property
     def nbytes(self) -> int: ...
@@ -61,10 +52,10 @@ class Engine(Protocol):
     threshold: float
     batch_size: int
 
-    def encode(self, windows: Sequence[Window]) -> Sequence[Features]:
+    def encode(self, windows: Sequence[Window]) -> Sequence[Sized]:
         """One pass of the backbones. Raises if any output is not finite."""
 
-    def needs(self, entries: Sequence[Entry]) -> dict[str, Example]:
+    def needs(self, entries: Sequence[Entry], previous: Any | None = None) -> dict[str, Example]:
         """The keys of the derived values that `prepare` reads, each with an example whose `embed` yields it.
 
         Safe on any thread.
@@ -75,14 +66,17 @@ class Engine(Protocol):
 
     def prepare(
         self, entries: Sequence[Entry], derived: Mapping[str, bytes], previous: Any | None = None
-    ) -> Job[PreparedBank]:
+    ) -> Job[Sized]:
         """Fill the slots from `entries`, in order of arrival. `previous`, an earlier result, only saves time."""
+
+    def odd_ones(self, entries: Sequence[Entry], derived: Mapping[str, bytes], bank: Any) -> Job[set[str]]:
+        """The ids of those among a prepared bank's `entries` that look unlike the rest of their class."""
 
     def detail(self, width: int, height: int, bank: Any, options: Options) -> int | None:
         """The `detail` to pass to `load_picture` for this detection. Safe on any thread."""
 
     def tile_count(self, width: int, height: int, bank: Any, options: Options) -> int:
-        """How many passes this detection takes: never more than `options.max_tiles`. Safe on any thread."""
+        """The most passes that this detection can take. Safe on any thread."""
 
     def detect(self, picture: Picture, bank: Any, options: Options) -> Job[Detections]:
         """Find the classes of a prepared `bank`."""

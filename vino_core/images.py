@@ -4,6 +4,7 @@ import hashlib
 import io
 import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
@@ -56,8 +57,10 @@ def image_size(file: ImageFile, max_pixels: int = MAX_PIXELS) -> tuple[int, int]
     return _upright_size(_open(file, max_pixels))
 
 
-def load_picture(source: ImageSource, max_pixels: int = MAX_PIXELS, detail: int | None = None) -> Picture:
-    """Decode `source`. With `detail`, a large image may be shrunk until its shorter side nears that many pixels."""
+def load_picture(
+    source: ImageSource, max_pixels: int = MAX_PIXELS, detail: Callable[[int, int], int | None] | None = None
+) -> Picture:
+    """Decode `source`. `detail`, given its width and height, may name the fewest pixels that its shorter side needs."""
     if isinstance(source, np.ndarray):
         image = _from_array(source)
     elif isinstance(source, Image.Image):
@@ -65,14 +68,15 @@ def load_picture(source: ImageSource, max_pixels: int = MAX_PIXELS, detail: int 
     else:
         image = _open(source, max_pixels)
     width, height = _upright_size(image)
+    side = detail(width, height) if detail else None
     try:
-        if detail:
-            image.draft(None, (detail, detail))
+        if side:
+            image.draft(None, (side, side))
         ImageOps.exif_transpose(image, in_place=True)
         image = _as_rgb(image)
     except _DECODER_ERRORS as error:
         raise _damaged() from error
-    factor = math.floor(min(image.size) / detail) if detail else 1
+    factor = math.floor(min(image.size) / side) if side else 1
     return Picture(image.reduce(factor) if factor > 1 else image, width, height)
 
 
@@ -114,7 +118,9 @@ def _upright_size(image: Image.Image) -> tuple[int, int]:
 
 def _from_array(array: NDArray[Any]) -> Image.Image:
     if array.size == 0 or not (array.ndim == 2 or (array.dtype == np.uint8 and array.shape[2:] in ((3,), (4,)))):
-        raise InputError(f"cannot read a {array.dtype} array of shape {array.shape}; give height x width x 3, uint8, RGB")
+        raise InputError(
+            f"cannot read a {array.dtype} array of shape {array.shape}; give height x width x 3, uint8, RGB"
+        )
     return Image.fromarray(array)
 
 

@@ -37,7 +37,9 @@ class Matcher(nn.Module):
         for depth, block in enumerate(self.blocks, 1):
             tokens = block(tokens)
             if depth in self.layers:
-                outputs.append(nn.functional.layer_norm(tokens[:, self.prefix.shape[1] :], self.patches.weight.shape[:1]))
+                outputs.append(
+                    nn.functional.layer_norm(tokens[:, self.prefix.shape[1] :], self.patches.weight.shape[:1])
+                )
         return (torch.stack(outputs, 1),)
 
 

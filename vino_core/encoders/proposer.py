@@ -26,7 +26,10 @@ class Proposer(nn.Module):
         self.positions = nn.Parameter(torch.zeros(1 + grid * grid, width))
         self.pre_norm, self.post_norm, self.merge_norm = (nn.LayerNorm(width) for _ in range(3))
         self.blocks = nn.Sequential(
-            *(Block(width, width // 64, qkv_bias=True, act_layer=QuickGELU, norm_layer=nn.LayerNorm) for _ in range(depth))
+            *(
+                Block(width, width // 64, qkv_bias=True, act_layer=QuickGELU, norm_layer=nn.LayerNorm)
+                for _ in range(depth)
+            )
         )
         self.embed = nn.Linear(width, embedding)
         self.shift, self.scale = nn.Linear(width, 1), nn.Linear(width, 1)

@@ -83,7 +83,7 @@ def plan_scenes(sets: Sequence[list[LabelledImage]], count: int, seed: int) -> l
     for domain, (images, weight) in enumerate(zip(sets, weights, strict=True)):
         usable = [(source, image) for source, image in enumerate(images) if image.annotations]
         rng.shuffle(usable)
-        usable.sort(key=lambda pair: (not any(a.segmentation and not a.crowd for a in pair[1].annotations)))
+        usable.sort(key=lambda pair: not any(a.segmentation and not a.crowd for a in pair[1].annotations))
         for index in range(round(0.8 * count * weight / sum(weights))):
             groups.append([partial(_draft, *usable[index % len(usable)], domain, rng.getrandbits(32))])
     everything = [image for images in sets for image in images]
@@ -139,7 +139,9 @@ def _mask_tensor(mask: Image.Image | None) -> Tensor:
 def _mask_of(annotation: Annotation, picture: Picture) -> Image.Image | None:
     if not annotation.segmentation or annotation.crowd or min(sides(annotation.box)) < 2:
         return None
-    return Image.fromarray(decode_mask(annotation.segmentation, picture.width, picture.height) * 255).crop(annotation.box)
+    return Image.fromarray(decode_mask(annotation.segmentation, picture.width, picture.height) * 255).crop(
+        annotation.box
+    )
 
 
 def _share(object_share: float, rng: random.Random) -> float:

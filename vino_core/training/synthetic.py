@@ -141,4 +141,6 @@ class Domain:
         image = image.convert("L").convert("RGB") if self.grey else image
         light = self.rng.uniform(0.8, 1.15) + 0.06 * noise(self.rng, self.size, 3)
         grain = self.grain * noise(self.rng, self.size, max(self.size) / 1.5)
-        return _image(np.asarray(image.filter(ImageFilter.GaussianBlur(float(self.blur)))) * light[..., None] + grain[..., None])
+        return _image(
+            np.asarray(image.filter(ImageFilter.GaussianBlur(float(self.blur)))) * light[..., None] + grain[..., None]
+        )

@@ -1,0 +1,73 @@
+"""Derived values as bytes: what the model makes of an example or a scene, and can always make again."""
+
+import io
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from PIL import Image
+from safetensors import numpy as safe_numpy
+from safetensors import torch as safe_torch
+from torch import Tensor
+
+from vino_core.bank.slots import Vector
+from vino_core.bank.whitening import Moments
+from vino_core.examples import Example
+
+VERSION = 1
+"""Part of the fingerprint. Raise it whenever an example would be embedded differently."""
+
+
+def example_key(example: Example) -> str:
+    return f"e{example.key}"
+
+
+def scene_key(picture: str) -> str:
+    return f"s{picture}"
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    vector: Vector
+    """The flat prompts of the close view and of the whole scene, end to end; or a text's embedding."""
+    crop: bytes = b""
+    """A small JPEG of the object, for CLIP."""
+
+    @classmethod
+    def of(cls, prompts: list[Tensor], crop: Image.Image) -> Self:
+        file = io.BytesIO()
+        crop.save(file, "JPEG", quality=90)
+        return cls(torch.cat([prompts[-1], prompts[0]]).cpu().numpy(), file.getvalue())
+
+    def to_bytes(self) -> bytes:
+        return safe_numpy.save({"vector": self.vector.astype(np.float16), "crop": np.frombuffer(self.crop, np.uint8)})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        arrays = safe_numpy.load(data)
+        return cls(arrays["vector"].astype(np.float32), arrays["crop"].tobytes())
+
+
+def pack_moments(moments: Moments) -> bytes:
+    """A covariance is symmetric, so half of it is kept."""
+    tensors = dict(vars(moments.map(Tensor.cpu).half()))
+    for name in ("patch_covariance", "embedding_covariance"):
+        tensors[name] = tensors[name][..., _upper(tensors[name].shape[-1])].contiguous()
+    return safe_torch.save(tensors)
+
+
+def unpack_moments(scenes: list[bytes]) -> Moments:
+    """The pooled moments of packed scenes."""
+    packed = [safe_torch.load(data) for data in scenes]
+    shared = {}
+    for space in ("patch", "embedding"):
+        mean = torch.stack([scene[f"{space}_covariance"] for scene in packed]).mean(0, dtype=torch.float32)
+        side = packed[0][f"{space}_mean"].shape[-1]
+        upper = mean.new_zeros(*mean.shape[:-1], side, side).masked_scatter(_upper(side), mean)
+        shared[f"{space}_covariance"] = upper + upper.triu(1).mT
+    return Moments.pooled([Moments(**scene | shared) for scene in packed])
+
+
+def _upper(side: int) -> Tensor:
+    return torch.ones(side, side, dtype=torch.bool).triu()

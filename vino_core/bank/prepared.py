@@ -1,0 +1,167 @@
+"""A bank made ready to detect with. After a change, only what the change touches is worked out again."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from vino_core.bank.classes import ClassSlots
+from vino_core.bank.derived import Embedded, example_key, scene_key, unpack_moments
+from vino_core.bank.prompts import Prompts
+from vino_core.bank.slots import Slots
+from vino_core.bank.whitening import Whitening
+from vino_core.config import SlotRules
+from vino_core.engine import Job
+from vino_core.examples import Entry, Example
+
+CLOSE, WHOLE = 0, 1
+"""The two levels: tiles are compared with the examples' close views, and whole images with their scenes."""
+SCENE_SAMPLE = 16
+CROPS_A_CLASS = 8
+STEP = 200
+
+GroupKey = tuple[int | None, str]
+"""A label id, and "positive", "negative" or "text"."""
+
+
+@dataclass(frozen=True, eq=False)
+class Group:
+    keys: tuple[str, ...] = ()
+    slots: Slots = field(default_factory=Slots)
+    crops: tuple[bytes, ...] = ()
+    sizes: tuple[float, ...] = ()
+    """The log sizes of the examples that have a scene, against it."""
+
+    def at(self, level: int) -> Slots:
+        return Slots(tuple(np.split(vector, 2)[level] for vector in self.slots.vectors), self.slots.counts)
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return np.average(self.slots.vectors, 0, self.slots.counts).astype(np.float32)
+
+    @cached_property
+    def size(self) -> float | None:
+        return math.exp(float(np.median(self.sizes))) if self.sizes else None
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedBank:
+    groups: Mapping[GroupKey, Group]
+    scenes: tuple[tuple[str, ...], ...]
+    whitenings: tuple[Whitening | None, ...]
+    """By level. None where no example has a scene."""
+    dimensions: tuple[int, int, int]
+    device: torch.device
+
+    @cached_property
+    def label_ids(self) -> list[int]:
+        """The classes that have an example to look for."""
+        return sorted(label for label, kind in self.groups if kind == "positive" and label is not None)
+
+    @cached_property
+    def described(self) -> dict[int, np.ndarray]:
+        """The text embeddings of the classes that have no example yet."""
+        texts = {label: group for (label, kind), group in self.groups.items() if kind == "text" and label is not None}
+        return {label: group.mean for label, group in sorted(texts.items()) if (label, "positive") not in self.groups}
+
+    @cached_property
+    def means(self) -> tuple[Prompts, ...]:
+        """By level, one prompt for each of `label_ids`."""
+        flat = torch.from_numpy(np.stack([self.positives(label).mean for label in self.label_ids])).to(self.device)
+        return tuple(Prompts.from_flat(half, *self.dimensions) for half in flat.chunk(2, 1))
+
+    @cached_property
+    def sizes(self) -> list[float | None]:
+        """Each class's usual size as a share of its scenes' side; None where there is no telling."""
+        return [self.positives(label).size for label in self.label_ids] + [None] * len(self.described)
+
+    def positives(self, label: int) -> Group:
+        return self.groups[label, "positive"]
+
+    def negatives(self, label: int | None, level: int) -> Slots:
+        return self.groups.get((label, "negative"), Group()).at(level)
+
+    def class_slots(self, label: int, level: int) -> ClassSlots:
+        return ClassSlots(self.positives(label).at(level), self.negatives(label, level))
+
+    @property
+    def nbytes(self) -> int:
+        slots = sum(
+            2 * group.slots.vectors[0].nbytes + sum(v.nbytes for v in group.slots.vectors)
+            for group in self.groups.values()
+        )
+        return slots + sum(whitening.nbytes for whitening in self.whitenings if whitening)
+
+
+def needs(entries: Sequence[Entry], previous: PreparedBank | None) -> dict[str, Example]:
+    wanted = {}
+    for key, examples in _grouped(entries).items():
+        wanted |= {example_key(example): example for example in examples[len(_start(previous, key, examples).keys) :]}
+    for level, sample in enumerate(_scene_samples(entries)):
+        if previous is None or previous.scenes[level] != tuple(sample):
+            wanted |= {scene_key(picture): example for picture, example in sample.items()}
+    return wanted
+
+
+def prepare(
+    entries: Sequence[Entry],
+    derived: Mapping[str, bytes],
+    previous: PreparedBank | None,
+    rules: SlotRules,
+    dimensions: tuple[int, int, int],
+    device: torch.device,
+) -> Job[PreparedBank]:
+    groups, taken = {}, 0
+    for key, examples in _grouped(entries).items():
+        group = _start(previous, key, examples)
+        while batch := examples[len(group.keys) :][:STEP]:
+            group = _extended(group, batch, derived, rules, dimensions[0] * dimensions[1])
+            if (taken := taken + len(batch)) >= STEP:
+                taken = 0
+                yield []
+        groups[key] = group
+    scenes = tuple(tuple(sample) for sample in _scene_samples(entries))
+    known = dict(zip(previous.scenes, previous.whitenings, strict=True)) if previous else {}
+    for sample in scenes:
+        if sample and sample not in known:
+            known[sample] = Whitening.of(unpack_moments([derived[scene_key(p)] for p in sample]).to(device))
+    return PreparedBank(groups, scenes, tuple(known.get(sample) for sample in scenes), dimensions, device)
+
+
+def _grouped(entries: Sequence[Entry]) -> dict[GroupKey, list[Example]]:
+    groups = defaultdict(list)
+    for entry in entries:
+        kind = "text" if entry.example.kind == "text" else "negative" if entry.negative else "positive"
+        groups[entry.label_id, kind].append(entry.example)
+    return groups
+
+
+def _start(previous: PreparedBank | None, key: GroupKey, examples: list[Example]) -> Group:
+    """The earlier slots if examples were only added since. After a deletion they are replayed from nothing."""
+    group = previous.groups.get(key, Group()) if previous else Group()
+    return group if group.keys == tuple(example.key for example in examples[: len(group.keys)]) else Group()
+
+
+def _extended(
+    group: Group, examples: list[Example], derived: Mapping[str, bytes], rules: SlotRules, compared: int
+) -> Group:
+    embedded = [Embedded.from_bytes(derived[example_key(example)]) for example in examples]
+    boxes = [example.views[0].box for example in examples if example.kind == "box"]
+    return Group(
+        group.keys + tuple(example.key for example in examples),
+        group.slots.added((item.vector for item in embedded), rules, compared),
+        (group.crops + tuple(item.crop for item in embedded))[:CROPS_A_CLASS],
+        group.sizes + tuple(math.log((x2 - x1) * (y2 - y1)) / 2 for x1, y1, x2, y2 in boxes),
+    )
+
+
+def _scene_samples(entries: Sequence[Entry]) -> list[dict[str, Example]]:
+    """By level, the pictures with the lowest digests: a fair sample that seldom changes as a bank grows."""
+    boxed = [entry.example for entry in entries if entry.example.kind == "box"]
+    levels = [{example.views[view].picture: example for example in boxed} for view in (-1, 0)]
+    return [{picture: level[picture] for picture in heapq.nsmallest(SCENE_SAMPLE, level)} for level in levels]

@@ -1,0 +1,1 @@
+"""K-shot accuracy on labelled sets."""

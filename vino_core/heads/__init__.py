@@ -1,0 +1,1 @@
+"""The trained heads: alignment, and boxes with masks."""

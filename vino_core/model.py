@@ -1,0 +1,214 @@
+"""The whole model, behind the `Engine` contract."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import torch
+
+from vino_core import zoom
+from vino_core.bank import derived as packing
+from vino_core.bank import prepared
+from vino_core.bank.embedding import embed_boxes, embed_crop
+from vino_core.bank.outliers import are_odd
+from vino_core.bank.prepared import CLOSE, PreparedBank
+from vino_core.bank.whitening import Whitening
+from vino_core.boxes import Box, checked_box, sides, size_of
+from vino_core.config import SHIPPED_WEIGHTS
+from vino_core.detections import Detections, Options
+from vino_core.encoders.backbones import Backbones, Encoder, Features
+from vino_core.encoders.clip import CropEncoder
+from vino_core.encoders.runtime import Precision, Runtime
+from vino_core.encoders.segmenter import Segmenter
+from vino_core.encoders.text import TextEncoder
+from vino_core.engine import Job, Window
+from vino_core.examples import Entry, Example, digest_of
+from vino_core.images import Picture
+from vino_core.masks import Mask
+from vino_core.merging import merged, placed
+from vino_core.network import Candidates
+from vino_core.outlines import box_under, finest_masks
+from vino_core.search import search
+from vino_core.second_look import SecondLook
+from vino_core.tensors import areas
+from vino_core.weights import Weights
+
+SECOND_LOOKS = {"fast": 4, "auto": 12, "best": 32}
+"""Crops an image. Below `best`, only banks of crops get them."""
+
+
+class Model:
+    """CLIP, SAM and the text tower load on first use."""
+
+    def __init__(self, weights: Weights, runtime: Runtime, encoder: Encoder | None = None) -> None:
+        self.config, self.device = weights.config, runtime.device
+        self.weights = replace(weights, adapter=weights.adapter.to(self.device), prior=weights.prior.to(self.device))
+        weights.network.to(self.device)
+        self.encoder = encoder or Backbones(self.config.backbones, runtime, weights.ranges)
+        self.weights_id, self.runtime, self.threshold = weights.id, str(runtime), self.config.threshold
+        adapter = digest_of(weights.adapter.inside.half().cpu().numpy().tobytes())[:6]
+        self.fingerprint = f"{self.config.backbones.digest}-{adapter}-{packing.VERSION}"
+        self.batch_size = 4 if self.device.type == "cpu" else 32
+
+    @classmethod
+    def load(cls, weights: Path | None = None, device: str = "auto", precision: Precision = "auto") -> Self:
+        return cls(Weights.read(weights or SHIPPED_WEIGHTS), Runtime.choose(device, precision))
+
+    @cached_property
+    def segmenter(self) -> Segmenter:
+        return Segmenter(self.config.segmenter, self.device)
+
+    @cached_property
+    def second_look(self) -> SecondLook:
+        return SecondLook(CropEncoder(self.config.crop_encoder, self.device))
+
+    @cached_property
+    def text_encoder(self) -> TextEncoder:
+        return TextEncoder(self.config.backbones.proposer)
+
+    def encode(self, windows: Sequence[Window]) -> list[Features]:
+        found = self.encoder(windows)
+        if (
+            not torch.stack([item.patches.sum() + item.embeddings.sum() + item.boxes.sum() for item in found])
+            .isfinite()
+            .all()
+        ):
+            raise FloatingPointError("the backbones gave a value that is not finite")
+        return found
+
+    def needs(self, entries: Sequence[Entry], previous: PreparedBank | None = None) -> dict[str, Example]:
+        return prepared.needs(entries, previous)
+
+    def embed(self, examples: Sequence[Example], pictures: Mapping[str, bytes]) -> Job[dict[str, bytes]]:
+        derived = yield from embed_boxes([example for example in examples if example.kind == "box"], pictures)
+        for example in examples:
+            if example.kind == "crop":
+                derived[packing.example_key(example)] = yield from embed_crop(example, pictures, self.weights.adapter)
+            elif example.kind == "text":
+                derived[packing.example_key(example)] = packing.Embedded(
+                    self.text_encoder(example.text).numpy()
+                ).to_bytes()
+        return derived
+
+    def prepare(
+        self, entries: Sequence[Entry], derived: Mapping[str, bytes], previous: PreparedBank | None = None
+    ) -> Job[PreparedBank]:
+        layers, _, width = self.weights.prior.patch_mean.shape
+        dimensions = layers, width, self.weights.prior.embedding_mean.shape[1]
+        return prepared.prepare(entries, derived, previous, self.config.slot_rules, dimensions, self.device)
+
+    def odd_ones(self, entries: Sequence[Entry], derived: Mapping[str, bytes], bank: PreparedBank) -> Job[set[str]]:
+        by_label, odd = defaultdict(list), set()
+        for entry in entries:
+            if entry.label_id is not None and not entry.negative and entry.example.kind != "text":
+                by_label[entry.label_id].append(entry)
+        whitening = bank.whitenings[CLOSE] or Whitening.of(self.weights.prior)
+        for label, members in by_label.items():
+            vectors = [packing.Embedded.from_bytes(derived[packing.example_key(e.example)]).vector for e in members]
+            odd |= {
+                entry.id
+                for entry, is_odd in zip(members, are_odd(vectors, label, bank, whitening), strict=True)
+                if is_odd
+            }
+            yield []
+        return odd
+
+    def detail(self, width: int, height: int, bank: PreparedBank, options: Options) -> int | None:
+        if options.quality == "best":
+            return None
+        smallest = min(min(sides(where.box)) for where in self._most_passes(width, height, bank, options))
+        return math.ceil(min(width, height) * 480 / smallest)
+
+    def tile_count(self, width: int, height: int, bank: PreparedBank, options: Options) -> int:
+        return len(self._most_passes(width, height, bank, options))
+
+    def _most_passes(self, width: int, height: int, bank: PreparedBank, options: Options) -> list[zoom.Pass]:
+        area, size = _area_and_size(width, height, bank, options)
+        limit = zoom.TILE_COUNTS[-1] if size else zoom.UNKNOWN_SIZE_TILES
+        return zoom.first_passes(area, size, options.quality) + zoom.tile_passes(
+            area, size or 1e-3, options.quality, limit
+        )
+
+    def detect(self, picture: Picture, bank: PreparedBank, options: Options) -> Job[Detections]:
+        area, size = _area_and_size(picture.width, picture.height, bank, options)
+        if not bank.sizes or _is_blank(picture):
+            return _finish(_NOTHING, picture, options, self.threshold, ran_out=False)
+        windows, ran_out = yield from self._look(picture, bank, area, zoom.first_passes(area, size, options.quality))
+        limit = zoom.TILE_COUNTS[-1] if size else zoom.UNKNOWN_SIZE_TILES
+        if tiles := zoom.tile_passes(area, size or _seen_size(windows[0][1], area), options.quality, limit):
+            closer, ran_out = yield from self._look(picture, bank, area, tiles)
+            windows += closer
+        found = merged(windows, area)
+        if self.config.second_look and len(bank.label_ids) > 1 and (options.quality == "best" or size is None):
+            found = yield from self.second_look(found, picture, bank, SECOND_LOOKS[options.quality])
+        result = _finish(found, picture, options, self.threshold, ran_out)
+        if options.masks and options.quality == "best" and len(result):
+            boxes = [(x1, y1, x2, y2) for x1, y1, x2, y2 in result.boxes.tolist()]
+            result = replace(result, masks=(yield from finest_masks(self.segmenter, picture, boxes)))
+        return result
+
+    def _look(
+        self, picture: Picture, bank: PreparedBank, area: Box, passes: list[zoom.Pass]
+    ) -> Job[tuple[list[tuple[zoom.Pass, Candidates]], bool]]:
+        """Each window's candidates, and whether any of the closest windows ran out of queries."""
+        windows, ran_out = [], False
+        for start in range(0, len(passes), self.batch_size):
+            batch = passes[start : start + self.batch_size]
+            features = yield [Window(picture, where.box, where.flipped, where.share) for where in batch]
+            for where, seen in zip(batch, features, strict=True):
+                (width, height), scale = sides(where.box), size_of(where.box) / size_of(picture.box)
+                found, full = search(self.weights, seen, bank, width / height, scale)
+                windows.append((where, placed(found, where, area)))
+                ran_out |= full and size_of(where.box) < 1.01 * size_of(passes[0].box)
+        return windows, ran_out
+
+    def box_at(self, picture: Picture, point: tuple[float, float]) -> Job[Box]:
+        return box_under(self.segmenter, picture, point)
+
+    def device_memory(self) -> int:
+        return torch.cuda.memory_allocated(self.device) if self.device.type == "cuda" else 0
+
+
+_NOTHING = Candidates(torch.zeros(0, 4), torch.zeros(0), torch.zeros(0).long(), torch.zeros(0, 1, 1), torch.zeros(0, 4))
+
+
+def _area_and_size(width: int, height: int, bank: PreparedBank, options: Options) -> tuple[Box, float | None]:
+    """Where to look, and the objects' size as a share of that."""
+    area = checked_box(options.region, width, height) if options.region else (0.0, 0.0, float(width), float(height))
+    size = zoom.leading_size(bank.sizes)
+    return area, size and size * math.sqrt(width * height) / size_of(area)
+
+
+def _seen_size(found: Candidates, area: Box) -> float | None:
+    """For banks that do not know their objects' size: that of what the first pass found."""
+    if not len(found.scores):
+        return None
+    weights = found.scores**2 / (found.scores**2).sum()
+    return float((weights @ areas(found.boxes).sqrt().log()).exp()) / size_of(area)
+
+
+def _is_blank(picture: Picture) -> bool:
+    """The backbones invent detail in a picture of one colour."""
+    return picture.pixels.getcolors(1) is not None
+
+
+def _finish(found: Candidates, picture: Picture, options: Options, default: float, ran_out: bool) -> Detections:
+    found = found[found.scores.argsort(descending=True, stable=True)].to(torch.device("cpu"))
+    labels, thresholds = found.classes.tolist(), options.label_thresholds if options.threshold is None else {}
+    default = default if options.threshold is None else options.threshold
+    kept = [
+        index
+        for index, (label, score) in enumerate(zip(labels, found.scores.tolist(), strict=True))
+        if score >= thresholds.get(label, default) and (options.label_ids is None or label in options.label_ids)
+    ]
+    shown = found[torch.tensor(kept[: options.max_detections], dtype=torch.long)]
+    masks = None
+    if options.masks:
+        rows = zip(shown.masks.numpy(), shown.frames.tolist(), shown.boxes.tolist(), strict=True)
+        masks = [Mask(logits, tuple(frame), tuple(box), picture.width, picture.height) for logits, frame, box in rows]
+    counts, truncated = dict(Counter(labels[index] for index in kept)), ran_out or len(kept) > options.max_detections
+    return Detections(shown.boxes.numpy(), shown.scores.numpy(), shown.classes.numpy(), masks, counts, truncated)

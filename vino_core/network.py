@@ -1,0 +1,96 @@
+"""The trained part of the model, from evidence to scored boxes and masks."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from vino_core.bank.prompts import log_shapes
+from vino_core.decoder import Decoder, Tokens, relate
+from vino_core.encoders.backbones import Features
+from vino_core.fusion.evidence import Evidence, shape_gaps
+from vino_core.fusion.selection import FLOOR, MAX_QUERIES, select_queries
+from vino_core.heads.alignment import AlignmentHead
+from vino_core.heads.region import Refined, RegionHead, Views
+from vino_core.tensors import Tensors, offsets
+
+MAX_TOKENS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Selection(Tensors):
+    standard: Tensor  # C, k, scalars
+    presence: Tensor  # C, k; logits
+    competition: Tensor  # C, k; log probabilities
+    boxes: Tensor  # k, 4
+
+    @property
+    def scores(self) -> Tensor:
+        return self.presence.sigmoid() * (self.competition / 2).exp()
+
+
+@dataclass(frozen=True, eq=False)
+class Candidates(Tensors):
+    boxes: Tensor  # N, 4
+    scores: Tensor  # N
+    classes: Tensor  # N
+    masks: Tensor  # N, 48, 48; logits
+    frames: Tensor  # N, 4; what the masks cover
+
+
+class Network(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.alignment, self.region, self.decoder = AlignmentHead(), RegionHead(), Decoder()
+
+    def select(self, evidence: Evidence, fusion: bool = True, alignment: bool = True) -> Selection:
+        standard = self.alignment.standardise(evidence.scalars, fusion)
+        presence, competition = self.alignment(standard, alignment)
+        every = Selection(standard, presence, competition, evidence.queries)
+        kept = select_queries(evidence.queries, every.scores.amax(0))
+        return Selection(standard[:, kept], presence[:, kept], competition[:, kept], evidence.queries[kept])
+
+    def refine(self, features: Features, evidence: Evidence, selection: Selection) -> tuple[Refined, Tensor]:
+        """Each query is looked at once, with the maps of its likeliest class. Also returns the frames."""
+        views = Views.cut(features, evidence, selection.boxes, selection.scores.argmax(0))
+        return self.region(views), views.frames
+
+    def forward(self, features: Features, evidence: Evidence, selection: Selection) -> Candidates:
+        refined, frames = self.refine(features, evidence, selection)
+        tokens = make_tokens(evidence, selection, refined, frames)
+        scores, boxes = self.decoder(tokens)
+        return Candidates(boxes, scores, tokens.classes, refined.masks[tokens.queries], frames[tokens.queries])
+
+
+def ran_out(selection: Selection) -> bool:
+    """Whether likely objects were left without a query."""
+    return len(selection.boxes) == MAX_QUERIES and float(selection.scores[:, -1].max()) > 0.2
+
+
+def make_tokens(evidence: Evidence, selection: Selection, refined: Refined, frames: Tensor) -> Tokens:
+    scores, count = selection.scores, len(selection.boxes)
+    leading = scores == scores.amax(0)
+    wanted = max(int(((scores > FLOOR / 2) | leading).sum()), count)
+    chosen = (scores + leading).flatten().topk(min(wanted, MAX_TOKENS)).indices
+    classes, queries = chosen // count, chosen % count
+
+    boxes, doubt = refined.boxes(frames), -(refined.edges.exp() * refined.edges).sum(2)
+    of_query = [
+        refined.summary,
+        refined.quality[:, None] / 2,
+        doubt - 1.5,
+        offsets(boxes, selection.boxes).clamp(-1, 1) * 4,
+        ((boxes < 0.004) | (boxes > 0.996)).sum(1, keepdim=True).float(),
+        (refined.masks > 0).float().mean((1, 2))[:, None] * 4,
+        torch.full_like(boxes[:, :1], count).log() - 4,
+    ]
+    presence, competition = selection.presence[classes, queries], selection.competition[classes, queries]
+    inputs = [
+        selection.standard[classes, queries],
+        torch.cat(of_query, 1)[queries],
+        shape_gaps(log_shapes(boxes, float(evidence.aspect))[queries], evidence.facts[classes]).clamp(-3, 3),
+        torch.stack([presence / 2, competition.clamp(min=-6) / 2, competition.exp(), leading[classes, queries]], 1),
+    ]
+    rank = presence + competition / 2 + refined.quality[queries] / 2
+    related = relate(boxes[queries], classes, queries, rank)
+    return Tokens(torch.cat(inputs, 1), boxes[queries], classes, queries, competition, *related)

@@ -1,0 +1,50 @@
+"""A folder of trained weights."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from safetensors.torch import save_file
+from torch import Tensor
+
+from vino_core.bank.crops import CropAdapter
+from vino_core.bank.whitening import Moments
+from vino_core.config import Config
+from vino_core.encoders.hub import read_tensors
+from vino_core.errors import WeightsError
+from vino_core.examples import digest_of
+from vino_core.network import Network
+from vino_core.tensors import under, within
+
+REMEDY = "reinstall VINO, or name a whole weights folder"
+
+
+@dataclass(frozen=True)
+class Weights:
+    config: Config
+    network: Network
+    ranges: dict[str, Tensor]
+    """Of the backbones' activations, for int8."""
+    adapter: CropAdapter
+    prior: Moments
+    """Of all training scenes, for banks that have none of their own."""
+    id: str = ""
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        config, file = Config.read(folder / "config.json"), folder / "model.safetensors"
+        tensors, network = read_tensors(file, REMEDY), Network().eval().requires_grad_(False)
+        try:
+            network.load_state_dict(within(tensors, "network"))
+            adapter, prior = CropAdapter(**within(tensors, "adapter")), Moments(**within(tensors, "prior"))
+        except (RuntimeError, TypeError) as error:
+            raise WeightsError(f"{file} does not fit this version of VINO; {REMEDY}") from error
+        identity = digest_of(file.read_bytes() + repr(config).encode())[:12]
+        return cls(config, network, within(tensors, "ranges"), adapter, prior, f"vino-{identity}")
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        tensors = under("network", self.network.state_dict()) | under("ranges", self.ranges)
+        tensors |= under("adapter", vars(self.adapter.half())) | under("prior", vars(self.prior.half()))
+        save_file({name: value.contiguous() for name, value in tensors.items()}, folder / "model.safetensors")
+        self.config.write(folder / "config.json")
