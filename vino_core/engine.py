@@ -6,9 +6,10 @@ The library runs one job at a time with `run`; a server interleaves many and enc
 All of an engine's jobs, and `encode`, belong on one thread.
 """
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from vino_core.boxes import Box
 from vino_core.detections import Detections, Options
@@ -58,7 +59,7 @@ class Engine(Protocol):
     def needs(self, entries: Sequence[Entry], previous: Any | None = None) -> dict[str, Example]:
         """The keys of the derived values that `prepare` reads, each with an example whose `embed` yields it.
 
-        Safe on any thread.
+        A key ends with its example's `key`, or with its picture's digest. Safe on any thread.
         """
 
     def embed(self, examples: Sequence[Example], pictures: Mapping[str, bytes]) -> Job[dict[str, bytes]]:
@@ -96,3 +97,21 @@ def run(engine: Engine, job: Job[T]) -> T:
     except StopIteration as done:
         result: T = done.value
         return result
+
+
+class Lazy(Generic[T]):
+    """A part that loads on first use. It may have to download, so it loads on a thread while other jobs go on."""
+
+    _loader = ThreadPoolExecutor(1, "load")
+
+    def __init__(self, load: Callable[[], T]) -> None:
+        self._load = load
+        self._loading: Future[T] | None = None
+
+    def get(self) -> Job[T]:
+        if self._loading is None or (self._loading.done() and self._loading.exception()):
+            self._loading = self._loader.submit(self._load)
+        loading = self._loading
+        while wait([loading], timeout=0.02).not_done:
+            yield []
+        return loading.result()

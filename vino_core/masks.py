@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 import numpy as np
+from contourpy import contour_generator
 from numpy.typing import NDArray
 from PIL import Image
 from pycocotools import mask as coco_mask
 
 from vino_core.boxes import Box
+
+Polygon = list[tuple[float, float]]
 
 
 class Rle(TypedDict):
@@ -50,6 +53,10 @@ class Mask:
         whole[top : top + patch.shape[0], left : left + patch.shape[1]] = patch
         return whole
 
+    def outline(self) -> Polygon:
+        left, top, patch = self.patch()
+        return outline(patch, left, top, self.box)
+
     def rle(self) -> Rle:
         """COCO's compressed run lengths."""
         left, top, patch = self.patch()
@@ -61,3 +68,14 @@ class Mask:
         size = [self.height, self.width]
         packed = coco_mask.frPyObjects({"size": size, "counts": runs if runs[-1] else runs[:-1]}, *size)
         return {"size": size, "counts": packed["counts"].decode()}
+
+
+def outline(patch: NDArray[np.bool_], left: int, top: int, box: Box) -> Polygon:
+    """The largest piece of a mask as one polygon. An empty mask gives its box, since readers drop an empty polygon."""
+    rings = contour_generator(z=np.pad(patch, 1).astype(np.float32), line_type="Separate").lines(0.5)
+    if not rings:
+        return [(box[0], box[1]), (box[2], box[1]), (box[2], box[3]), (box[0], box[3])]
+    ring = max(map(np.asarray, rings), key=lambda points: np.ptp(points, axis=0).prod())[:-1]
+    before, after = ring - np.roll(ring, 1, 0), np.roll(ring, -1, 0) - ring
+    corners = ring[before[:, 0] * after[:, 1] != before[:, 1] * after[:, 0]]
+    return [(x + left - 0.5, y + top - 0.5) for x, y in corners[:: math.ceil(len(corners) / 200)].tolist()]

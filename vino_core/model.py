@@ -4,7 +4,6 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -25,7 +24,7 @@ from vino_core.encoders.clip import CropEncoder
 from vino_core.encoders.runtime import Precision, Runtime
 from vino_core.encoders.segmenter import Segmenter
 from vino_core.encoders.text import TextEncoder
-from vino_core.engine import Job, Window
+from vino_core.engine import Job, Lazy, Window
 from vino_core.examples import Entry, Example, digest_of
 from vino_core.images import Picture
 from vino_core.masks import Mask
@@ -53,22 +52,13 @@ class Model:
         adapter = digest_of(weights.adapter.inside.half().cpu().numpy().tobytes())[:6]
         self.fingerprint = f"{self.config.backbones.digest}-{adapter}-{packing.VERSION}"
         self.batch_size = 4 if self.device.type == "cpu" else 32
+        self.segmenter = Lazy(lambda: Segmenter(self.config.segmenter, self.device))
+        self.second_look = Lazy(lambda: SecondLook(CropEncoder(self.config.crop_encoder, self.device)))
+        self.text_encoder = Lazy(lambda: TextEncoder(self.config.backbones.proposer))
 
     @classmethod
     def load(cls, weights: Path | None = None, device: str = "auto", precision: Precision = "auto") -> Self:
         return cls(Weights.read(weights or SHIPPED_WEIGHTS), Runtime.choose(device, precision))
-
-    @cached_property
-    def segmenter(self) -> Segmenter:
-        return Segmenter(self.config.segmenter, self.device)
-
-    @cached_property
-    def second_look(self) -> SecondLook:
-        return SecondLook(CropEncoder(self.config.crop_encoder, self.device))
-
-    @cached_property
-    def text_encoder(self) -> TextEncoder:
-        return TextEncoder(self.config.backbones.proposer)
 
     def encode(self, windows: Sequence[Window]) -> list[Features]:
         found = self.encoder(windows)
@@ -89,9 +79,8 @@ class Model:
             if example.kind == "crop":
                 derived[packing.example_key(example)] = yield from embed_crop(example, pictures, self.weights.adapter)
             elif example.kind == "text":
-                derived[packing.example_key(example)] = packing.Embedded(
-                    self.text_encoder(example.text).numpy()
-                ).to_bytes()
+                text_encoder = yield from self.text_encoder.get()
+                derived[packing.example_key(example)] = packing.Embedded(text_encoder(example.text).numpy()).to_bytes()
         return derived
 
     def prepare(
@@ -144,11 +133,13 @@ class Model:
             windows += closer
         found = merged(windows, area)
         if self.config.second_look and len(bank.label_ids) > 1 and (options.quality == "best" or size is None):
-            found = yield from self.second_look(found, picture, bank, SECOND_LOOKS[options.quality])
+            second_look = yield from self.second_look.get()
+            found = yield from second_look(found, picture, bank, SECOND_LOOKS[options.quality])
         result = _finish(found, picture, options, self.threshold, ran_out)
         if options.masks and options.quality == "best" and len(result):
             boxes = [(x1, y1, x2, y2) for x1, y1, x2, y2 in result.boxes.tolist()]
-            result = replace(result, masks=(yield from finest_masks(self.segmenter, picture, boxes)))
+            segmenter = yield from self.segmenter.get()
+            result = replace(result, masks=(yield from finest_masks(segmenter, picture, boxes)))
         return result
 
     def _look(
@@ -167,7 +158,8 @@ class Model:
         return windows, ran_out
 
     def box_at(self, picture: Picture, point: tuple[float, float]) -> Job[Box]:
-        return box_under(self.segmenter, picture, point)
+        segmenter = yield from self.segmenter.get()
+        return (yield from box_under(segmenter, picture, point))
 
     def device_memory(self) -> int:
         return torch.cuda.memory_allocated(self.device) if self.device.type == "cuda" else 0

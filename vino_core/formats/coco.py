@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
 from vino_core.errors import InputError
-from vino_core.formats.labelled import Annotation, LabelledImage
+from vino_core.formats.labelled import Annotation, LabelledImage, stated_size
 
 
 def read_coco(file: Path, images: Path | None = None) -> list[LabelledImage]:
@@ -18,7 +18,10 @@ def read_coco(file: Path, images: Path | None = None) -> list[LabelledImage]:
         data = json.loads(file.read_bytes())
         names = {category["id"]: str(category["name"]) for category in data["categories"]}
         found = {
-            image["id"]: LabelledImage((images or file.parent) / image["file_name"].replace("\\", "/"))
+            image["id"]: LabelledImage(
+                (images or file.parent) / image["file_name"].replace("\\", "/"),
+                size=stated_size(image.get("width"), image.get("height")),
+            )
             for image in data["images"]
         }
         for item in data["annotations"]:

@@ -3,7 +3,7 @@
 import json
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import cache, cached_property, partial
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from vino_core.errors import InputError
 from vino_core.formats.coco import read_coco
 from vino_core.fusion.evidence import Evidence
 from vino_core.network import Network, make_tokens
+from vino_core.recipe import Recipe
 from vino_core.tensors import under, within
 from vino_core.training import stages
 from vino_core.training.episodes import Episode, Library, Targets
@@ -33,17 +34,6 @@ from vino_core.weights import Weights
 
 CHUNK = 250
 CALIBRATION_IMAGES = 32
-
-
-@dataclass(frozen=True)
-class Recipe:
-    scenes: int = 2400
-    taught_scenes: int = 60
-    episodes: int = 7000
-    alignment_steps: int = 1500
-    region_steps: int = 8000
-    decoder_steps: int = 4000
-    seed: int = 0
 
 
 class Run:

@@ -1,0 +1,1 @@
+"""Banks at rest: one class holds every rule, over two thin back ends."""

@@ -1,0 +1,14 @@
+"""How long each part of a training run is. The defaults made the shipped weights."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Recipe:
+    scenes: int = 2400
+    taught_scenes: int = 60
+    episodes: int = 7000
+    alignment_steps: int = 1500
+    region_steps: int = 8000
+    decoder_steps: int = 4000
+    seed: int = 0
