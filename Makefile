@@ -1,0 +1,30 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: serve test test-long lint
+
+serve: $(VENV)/.runs
+	$(BIN)/vino serve $(ARGS)
+
+test: $(VENV)/.develops
+	$(BIN)/pytest $(ARGS)
+
+test-long: $(VENV)/.develops
+	$(BIN)/pytest -m long $(ARGS)
+
+lint: $(VENV)/.develops
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runs: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e .
+	touch $@
+
+$(VENV)/.develops: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e ".[dev,ray]"
+	touch $@ $(VENV)/.runs

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from PIL import ExifTags, Image
+
+from tests.support.pictures import encoded, scene
+from vino_core.errors import InputError
+from vino_core.images import image_size, load_picture
+
+PLAIN = scene()
+GREY = PLAIN.convert("L")
+STORED_AS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_90,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_270,
+}
+
+
+def assert_shows(source, expected):
+    picture = load_picture(source)
+    assert (picture.width, picture.height, picture.pixels.mode) == (*expected.size, "RGB")
+    assert np.abs(np.asarray(picture.pixels, float) - np.asarray(expected.convert("RGB"))).mean() < 3
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIF"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_comes_out_upright(kind, orientation):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = orientation
+    stored = PLAIN.transpose(STORED_AS[orientation]) if orientation > 1 else PLAIN
+    file = encoded(stored, kind, exif=exif.tobytes())
+    assert_shows(file, PLAIN)
+    assert image_size(file) == PLAIN.size
+
+
+@pytest.mark.parametrize(
+    ("image", "kind", "expected"),
+    [
+        (PLAIN, "BMP", PLAIN),
+        (PLAIN, "GIF", PLAIN),
+        (PLAIN.quantize(), "PNG", PLAIN),
+        (PLAIN.convert("CMYK"), "JPEG", PLAIN),
+        (PLAIN.convert("RGBA"), "PNG", PLAIN),
+        (Image.new("RGBA", (9, 9)), "PNG", Image.new("RGB", (9, 9), "white")),
+        (GREY, "JPEG", GREY),
+        (GREY.convert("LA"), "PNG", GREY),
+        (Image.fromarray(np.asarray(GREY, np.uint16) * 257), "PNG", GREY),
+        (Image.fromarray(np.asarray(GREY, np.uint16) * 16), "TIFF", GREY),
+        (Image.fromarray(np.asarray(GREY, np.float32) / 255), "TIFF", GREY),
+    ],
+)
+def test_every_mode_shows_the_same(image, kind, expected):
+    assert_shows(encoded(image, kind), expected)
+
+
+def test_a_file_of_several_pictures_shows_its_first():
+    assert_shows(encoded(PLAIN, "MPO", save_all=True, append_images=[scene(shade=0)]), PLAIN)
+
+
+def test_paths_arrays_and_images_are_taken(tmp_path):
+    (path := tmp_path / "really-a-png.jpg").write_bytes(encoded(PLAIN))
+    for source in (path, str(path), PLAIN, np.asarray(PLAIN)):
+        assert_shows(source, PLAIN)
+    with pytest.raises(InputError, match="uint8"):
+        load_picture(np.zeros((3, 9, 9)))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+def test_a_shrunk_picture_keeps_its_own_coordinates(kind):
+    picture = load_picture(encoded(PLAIN.resize((1600, 1200)), kind), detail=lambda *_: 280)
+    assert (picture.width, picture.pixels.width) == (1600, 400)
+    assert picture.render((280, 380, 320, 420), (1, 1)).getpixel((0, 0)) == pytest.approx(
+        PLAIN.getpixel((30, 40)), abs=5
+    )

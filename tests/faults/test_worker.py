@@ -1,0 +1,47 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support import stand_in
+from tests.support.pictures import SCENE, add, counts, detect, encoded, scene
+from tests.support.processes import eventually
+
+NO_STORE = {"Cache-Control": "no-store"}
+
+
+def poison(width):
+    return encoded(scene(size=(width, 20)))
+
+
+def test_only_the_culprit_of_a_batch_fails(start):
+    server = start(delay=0.05)
+    add(server.http, "a")
+    for width in (stand_in.RAISES, stand_in.NOT_FINITE, stand_in.OUT_OF_MEMORY):
+        images = [SCENE, SCENE, poison(width), SCENE, SCENE]
+        with ThreadPoolExecutor(5) as threads:
+            replies = threads.map(lambda image: detect(server.http, "a", image, headers=NO_STORE), images)
+        assert [reply.status_code for reply in replies] == [200, 200, 500, 200, 200]
+        results = detect(server.http, "a", *images, headers=NO_STORE).json()["results"]
+        assert ["error" in result for result in results] == [False, False, True, False, False]
+    server.assert_recovered()
+
+
+@pytest.mark.parametrize("width", [stand_in.HANGS, stand_in.DIES])
+def test_a_dead_or_hung_worker_answers_503_and_ends_the_process(start, width):
+    server = start(hang_timeout=1)
+    add(server.http, "a")
+    reply = detect(server.http, "a", poison(width))
+    assert (reply.status_code, "Retry-After" in reply.headers) == (503, True)
+    assert server.process.wait(20) == 1
+    server.start().assert_recovered()
+
+
+def test_sigterm_lets_accepted_work_finish(start):
+    server = start(delay=0.3)
+    add(server.http, "a")
+    with ThreadPoolExecutor(8) as threads:
+        running = [threads.submit(detect, server.http, "a", SCENE, SCENE, headers=NO_STORE) for _ in range(6)]
+        eventually(lambda: server.metric("vino_in_flight") == 6)
+        server.process.terminate()
+    assert all(counts(future.result()) for future in running)
+    assert server.process.wait(20) in (0, -15)

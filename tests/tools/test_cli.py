@@ -1,0 +1,62 @@
+import json
+import shutil
+from functools import partial
+
+import pytest
+from PIL import Image
+
+from tests.support import command
+from tests.support.pictures import BLUE, RED, SCENE, counts, detect
+
+
+@pytest.fixture
+def vino(server):
+    return partial(command.vino, VINO_URL=server.url)
+
+
+@pytest.fixture
+def tray(tmp_path):
+    (path := tmp_path / "tray.png").write_bytes(SCENE)
+    return path
+
+
+def test_teach_detect_and_manage(vino, bank, tray, tmp_path):
+    assert "[b]red 2" in vino("add", tray, "-b", bank, "-l", "[b]red", "--box", "10,20,50,60", "--point", "65,85")
+    assert vino("detect", tray, "-b", bank, "--masks", "--out", tmp_path / "drawn.png") == f"{tray}: 2 [b]red\n"
+    assert Image.open(tmp_path / "drawn.png").getpixel((30, 40)) != RED
+    vino("banks", "rename-label", bank, "[b]red", "[i]rouge")
+    vino("banks", "threshold", bank, "[i]rouge", "0.5")
+    vino("banks", "export", bank, tmp_path / "bank.vino")
+    vino("banks", "delete", bank, "--yes")
+    vino("banks", "import", bank, tmp_path / "bank.vino")
+    assert "[i]rouge" in vino("banks", "show", bank) and bank in vino("banks", "list")
+    assert json.loads(vino("detect", tray, "-b", bank, "--json"))["counts"] == {"[i]rouge": 1}
+
+
+def test_a_folder_of_crops_with_a_cap_and_a_bad_file(vino, server, bank, tmp_path):
+    for label, colour in {"rouge": RED, "bleu foncé": BLUE}.items():
+        (tmp_path / label).mkdir()
+        for side in (20, 30, 40):
+            Image.new("RGB", (side, side), colour).save(tmp_path / label / f"{side}.JPG", "JPEG")
+    (tmp_path / "rouge/0.png").touch()
+    output = vino("add", tmp_path, "-b", bank, "--per-class", 2, ok=False)
+    assert "bleu foncé 2, rouge 1" in output and "0.png: the file is empty" in output
+    assert counts(detect(server.http, bank)) == {"rouge": 2, "bleu foncé": 1}
+
+
+@pytest.mark.parametrize("out", ["labels.json", "yolo"])
+def test_its_own_labels_can_be_added_again(vino, server, bank, tray, tmp_path, out):
+    (folder := tmp_path / "images").mkdir()
+    shutil.copy(tray, folder)
+    vino("add", tray, "-b", bank, "-l", "red", "--box", "10,20,50,60")
+    vino("label", folder, "-b", bank, "--out", tmp_path / out)
+    vino("add", tmp_path / out, "-b", f"{bank}-2", "--images", folder)
+    boxes = [[round(value) for value in e["box"]] for e in server.http.get(f"/banks/{bank}-2").json()["examples"]]
+    assert boxes == [[10, 20, 50, 60], [60, 80, 76, 96]]
+
+
+def test_mistakes_get_one_clear_line(vino, bank, tray):
+    assert "there is no bank" in vino("detect", tray, "-b", bank, ok=False)
+    assert "x1,y1,x2,y2" in vino("add", tray, "-b", bank, "-l", "a", "--box", "1,2", ok=False)
+    assert "overwrite" in vino("detect", tray, "-b", bank, "--out", tray, ok=False)
+    assert "VINO_MAX_IMAGES" in vino("serve", ok=False, VINO_MAX_IMAGES="many")

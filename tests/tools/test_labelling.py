@@ -1,0 +1,116 @@
+import csv
+import json
+import subprocess
+
+import psutil
+import pytest
+import supervision
+from pycocotools.coco import COCO
+
+from tests.support.command import VINO, vino
+from tests.support.pictures import BLUE_BOX, RED_BOX, SMALL_RED_BOX, add, encoded, scene
+from tests.support.processes import environment, eventually
+
+
+def fill(folder, count):
+    folder.mkdir()
+    for number in range(count):
+        (folder / f"{number:05}.png").write_bytes(encoded(scene(size=(160 + number % 100, 120 + number // 100))))
+    return folder
+
+
+@pytest.fixture
+def label(server, bank, tmp_path):
+    add(
+        server.http,
+        bank,
+        [{"label": "gone", "box": [1, 1, 5, 5]}, {"label": "=red", "box": RED_BOX}, {"label": "blue", "box": BLUE_BOX}],
+    )
+    server.http.delete(f"/banks/{bank}/labels/0")
+    folder = fill(tmp_path / "images", 5)
+    (folder / "broken.JPG").write_bytes(b"junk")
+    return lambda out, *more, **how: vino(
+        "label", folder, "-b", bank, "--out", tmp_path / out, *more, VINO_URL=server.url, **how
+    )
+
+
+@pytest.mark.parametrize("options", [[], ["--ray"]], ids=["threads", "ray"])
+def test_coco_loads_in_pycocotools_and_supervision(label, tmp_path, options):
+    output = label("labels.json", *options)
+    assert "broken.JPG" in output and "Labelled 5 of 6" in output
+    coco = COCO(tmp_path / "labels.json")
+    assert (len(coco.imgs), len(coco.anns), coco.anns[1]["bbox"], coco.annToMask(coco.anns[1]).sum()) == (
+        5,
+        15,
+        [10, 20, 40, 40],
+        1600,
+    )
+    dataset = supervision.DetectionDataset.from_coco(
+        str(tmp_path / "images"), str(tmp_path / "labels.json"), force_masks=True
+    )
+    assert dataset[0][2].area.tolist() == [1600, 2400, 256]
+    assert not list(tmp_path.glob("*.progress"))
+
+
+@pytest.mark.parametrize("masks", ["--masks", "--no-masks"])
+def test_yolo_loads_in_supervision_and_class_numbers_stay(label, tmp_path, masks):
+    scene().save(tmp_path / "images/00000.bmp")
+    label("yolo", masks)
+    dataset = supervision.DetectionDataset.from_yolo(
+        *(str(tmp_path / "yolo" / part) for part in ("images", "labels", "data.yaml"))
+    )
+    found = dataset[0][2]
+    assert (len(dataset), dataset.classes, found.class_id.tolist()) == (6, ["unused-0", "=red", "blue"], [1, 2, 1])
+    assert found.xyxy.round().tolist() == [RED_BOX, BLUE_BOX, SMALL_RED_BOX]
+
+
+def test_csv_has_counts_and_no_formulas_and_is_not_overwritten(label, tmp_path):
+    label("counts.csv")
+    rows = list(csv.reader((tmp_path / "counts.csv").read_text("utf-8-sig").splitlines()))
+    assert rows[:2] == [
+        ["file", "'=red", "blue", "total", "truncated", "error"],
+        ["00000.png", "2", "1", "3", "false", ""],
+    ]
+    assert "not an image" in rows[-1][-1]
+    assert "--overwrite" in label("counts.csv", ok=False)
+
+
+@pytest.mark.parametrize("bank_changes", [False, True])
+def test_a_killed_run_resumes_only_on_the_same_revision(start, tmp_path, bank_changes):
+    server = start(delay=0.03, feature_cache_bytes=1)
+    add(server.http, "a")
+    arguments = [
+        "label",
+        str(fill(tmp_path / "images", 80)),
+        "-b",
+        "a",
+        "--out",
+        str(tmp_path / "out.json"),
+        "--url",
+        server.url,
+    ]
+    with subprocess.Popen([*VINO, *arguments], env=environment()) as run:
+        eventually(lambda: server.metric("vino_batch_size_sum") > 40)
+        run.kill()
+    assert not (tmp_path / "out.json").exists()
+    if bank_changes:
+        add(server.http, "a", [{"label": "more", "box": RED_BOX}])
+        assert "revision changed" in vino(*arguments, ok=False)
+    vino(*arguments, *["--restart"] * bank_changes)
+    assert len(json.loads((tmp_path / "out.json").read_text())["annotations"]) == 240
+    assert (server.metric("vino_batch_size_sum") < 110) != bank_changes
+
+
+@pytest.mark.long
+def test_memory_stays_flat_over_ten_thousand_files(start, tmp_path):
+    server, peaks = start(), []
+    add(server.http, "a")
+    for count in (500, 10_000):
+        arguments = ["label", fill(tmp_path / str(count), count), "-b", "a", "--out", tmp_path / f"{count}.json"]
+        run, peak = psutil.Popen([*VINO, *arguments], env=environment(VINO_URL=server.url)), 0
+        while run.poll() is None:
+            peak = max(peak, run.memory_info().rss)
+            psutil.wait_procs([run], timeout=0.1)
+        peaks.append(peak)
+    assert len(json.loads((tmp_path / "10000.json").read_text())["images"]) == 10_000
+    assert peaks[1] < peaks[0] + 25e6
