@@ -54,8 +54,8 @@ class Fields(BaseModel):
 
 class Mark(Fields):
     label: LabelName | None = None
-    box: Coordinates | None = Field(None, description="[x1, y1, x2, y2]")
-    point: tuple[float, float] | None = Field(None, description="[x, y]: a click, in place of a box")
+    box: Coordinates | None = Field(default=None, description="[x1, y1, x2, y2]")
+    point: tuple[float, float] | None = Field(default=None, description="[x, y]: a click, in place of a box")
     negative: bool = False
 
     @model_validator(mode="after")
@@ -68,12 +68,12 @@ class Mark(Fields):
 
 
 class PromptFields(Fields):
-    image: list[File] = Field([], description="One scene for `boxes`, or crops that each show one example")
-    boxes: Annotated[list[Mark], Field(min_length=1)] | None = Field(None, description=BOXES)
-    label: LabelName | None = Field(None, description="The class of the crops, or of the text")
-    negative: bool = Field(False, description="The crops show what not to find")
-    text: Description | None = Field(None, description="A few English words, used until the class has an example")
-    source: Source | None = Field(None, description="Your own reference, kept with each example")
+    image: list[File] = Field(default=[], description="One scene for `boxes`, or crops that each show one example")
+    boxes: Annotated[list[Mark], Field(min_length=1)] | None = Field(default=None, description=BOXES)
+    label: LabelName | None = Field(default=None, description="The class of the crops, or of the text")
+    negative: bool = Field(default=False, description="The crops show what not to find")
+    text: Description | None = Field(default=None, description="A few English words, used until the class has an example")
+    source: Source | None = Field(default=None, description="Your own reference, kept with each example")
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
@@ -90,17 +90,17 @@ class PromptFields(Fields):
 
 class DetectFields(Fields):
     image: list[File] = Field(min_length=1)
-    bank: BankName | None = Field(None, description="The bank of examples to look for")
+    bank: BankName | None = Field(default=None, description="The bank of examples to look for")
     boxes: Annotated[list[Mark], Field(min_length=1)] | None = Field(
-        None, description=f"In place of a bank, to find more of the same. {BOXES}"
+        default=None, description=f"In place of a bank, to find more of the same. {BOXES}"
     )
-    threshold: Threshold | None = Field(None, description="By default each label's own, or else the model's")
+    threshold: Threshold | None = Field(default=None, description="By default each label's own, or else the model's")
     quality: Quality = "auto"
     masks: bool = False
-    max_detections: int = Field(1000, ge=1, le=100_000)
-    labels: list[LabelName] | None = Field(None, description="Keep only these, after all classes have competed")
-    region: Coordinates | None = Field(None, description="[x1, y1, x2, y2]: look only there")
-    revision: str | None = Field(None, description="Answer 409 if the bank has changed since")
+    max_detections: int = Field(default=1000, ge=1, le=100_000)
+    labels: list[LabelName] | None = Field(default=None, description="Keep only these, after all classes have competed")
+    region: Coordinates | None = Field(default=None, description="[x1, y1, x2, y2]: look only there")
+    revision: str | None = Field(default=None, description="Answer 409 if the bank has changed since")
     format: Literal["vino", "roboflow"] = "vino"
 
     @model_validator(mode="after")
@@ -114,7 +114,7 @@ class DetectFields(Fields):
 
 class LabelFields(Fields):
     name: LabelName | None = None
-    threshold: Threshold | None = Field(None, description="This label's own default; null returns it to the model's")
+    threshold: Threshold | None = Field(default=None, description="This label's own default; null returns it to the model's")
 
 
 class ImportFields(Fields):

@@ -173,7 +173,7 @@ def request_body(form: type[BaseModel], multipart: bool = True) -> dict[str, Any
             )
         return [inlined(item) for item in node] if isinstance(node, list) else node
 
-    def as_part(name: str, field: dict[str, Any]) -> dict[str, Any]:
+    def as_part(name: str, field: dict[str, Any]) -> Any:
         """An empty default keeps the docs page from filling in made-up values."""
         if name in AS_JSON:
             return {"type": "string", "description": field["description"], "default": ""}

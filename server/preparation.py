@@ -93,7 +93,7 @@ class Preparation:
         return ready
 
     async def _embed(self, place: Place, bank: Bank, needed: dict[str, Example], derived: dict[str, bytes]) -> bool:
-        """Fill `derived`, storing each step so that a restart loses little. One replica does it while the others wait."""
+        """Fill `derived`, storing each step so that a restart loses little. One replica works while others wait."""
 
         async def lease(seconds: float) -> bool:
             return await self.banks.call(

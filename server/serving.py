@@ -11,7 +11,6 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 from PIL import Image
-from pydantic import SecretStr
 
 from server.access import is_loopback
 from server.app import create_app
@@ -63,8 +62,8 @@ def serve(settings: Settings, host: str, port: int, load: Callable[[Settings], E
 def private_server(settings: Settings, load: Callable[[Settings], Engine] = load_engine) -> Iterator[tuple[str, str]]:
     """The address and key of a server that lives as long as the block, for commands that were given no server."""
     key = secrets.token_hex(16)
-    own = {name: getattr(settings, name) for name in Settings.model_fields}
-    settings = Settings(**own | {"api_keys": SecretStr(f"{LOCAL_USER}:{key}"), "api_keys_file": None})
+    keys = {"api_keys": f"{LOCAL_USER}:{key}", "api_keys_file": None}
+    settings = Settings.model_validate(settings.model_dump() | keys)
     server = _server(settings, load(settings), lambda: None)
     with _bound("127.0.0.1", 0) as listener:
         listener.listen()

@@ -36,7 +36,7 @@ class Settings(BaseSettings):
 
     max_body_bytes: PositiveInt = 1024 * MIB
     max_json_bytes: PositiveInt = 96 * MIB
-    max_pixels: int = Field(MAX_PIXELS, gt=0, le=MAX_PIXELS * 2)
+    max_pixels: int = Field(default=MAX_PIXELS, gt=0, le=MAX_PIXELS * 2)
     max_images: PositiveInt = 64
     max_tiles: PositiveInt = 2000
     max_boxes: PositiveInt = 2000

@@ -31,7 +31,7 @@ class Prompt(BaseModel):
     box: tuple[float, float, float, float] | None
     text: str | None
     source: str | None
-    odd: bool | None = Field(None, description="Looks unlike the rest of its class; null while that is unknown")
+    odd: bool | None = Field(default=None, description="Looks unlike the rest of its class; null while that is unknown")
 
 
 class BankSummary(BaseModel):
@@ -123,7 +123,7 @@ class Found(BaseModel):
     model: str
     revision: str | None
     threshold: float
-    label_thresholds: dict[str, float] = Field({}, description="Labels' own thresholds, where they were applied")
+    label_thresholds: dict[str, float] = Field(default={}, description="Labels' own thresholds, where they were applied")
     results: list[Result | RoboflowResult | Failure]
-    image: dict[str, int] | None = Field(None, description="With format=roboflow and one image, as in its result")
-    predictions: list[Prediction] | None = Field(None, description="With format=roboflow and one image")
+    image: dict[str, int] | None = Field(default=None, description="With format=roboflow and one image, as in its result")
+    predictions: list[Prediction] | None = Field(default=None, description="With format=roboflow and one image")

@@ -6,12 +6,14 @@ import torch
 from torch import Tensor, nn
 
 from vino_core.fusion.evidence import SCALARS
+from vino_core.fusion.fit import FITS
 from vino_core.heads.region import SUMMARY
 from vino_core.tensors import Tensors, areas, intersection, offsets, shifted
 
 NEIGHBOURS = 10
-INPUTS = SCALARS + SUMMARY + 20
+INPUTS = SCALARS + FITS + SUMMARY + 20
 RELATIONS = 11
+SAME_OBJECT = 0.55
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +22,7 @@ class Tokens(Tensors):
 
     inputs: Tensor  # K, INPUTS
     boxes: Tensor  # K, 4
+    starts: Tensor  # K, 4; the queries before they were refined
     classes: Tensor  # K
     queries: Tensor  # K
     competition: Tensor  # K; the log probability of the class
@@ -77,7 +80,7 @@ class Decoder(nn.Module):
         self.embed = nn.Sequential(nn.Linear(INPUTS, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
         self.relate = nn.Sequential(nn.Linear(RELATIONS, 24), nn.ReLU())
         self.layers = nn.ModuleList(Layer(width, heads, 24) for _ in range(depth))
-        self.norm, self.output, self.vote = nn.LayerNorm(width), nn.Linear(width, 6), nn.Linear(24, 1)
+        self.norm, self.output, self.vote = nn.LayerNorm(width), nn.Linear(width, 10), nn.Linear(24, 1)
         nn.init.zeros_(self.output.weight)
         nn.init.zeros_(self.output.bias)
 
@@ -86,9 +89,12 @@ class Decoder(nn.Module):
         x, related = self.embed(tokens.inputs), self.relate(tokens.relations)
         for layer in self.layers:
             x = layer(x, tokens, related)
-        presence, trust, residual = self.output(self.norm(x)).split([1, 1, 4], 1)
-        votes = trust[tokens.neighbours, 0] + self.vote(related)[..., 0] + 12 * (tokens.relations[..., 4] - 0.9)
-        weights = torch.cat([votes, trust], 1).softmax(1)[:, :-1]
-        move = (weights[..., None] * tokens.relations[..., :4]).sum(1) + 0.05 * residual
+        presence, trust, doubt, residual = self.output(self.norm(x)).split([1, 1, 4, 4], 1)
+        # Each edge may go back towards its query's, since the proposer often had it right.
+        own = tokens.boxes.lerp(tokens.starts, (doubt - 1.5).sigmoid())
+        overlap = tokens.relations[..., 4]
+        votes = trust[tokens.neighbours, 0] + self.vote(related)[..., 0] + 4 * (overlap - 1)
+        weights = torch.cat([trust, votes.masked_fill(overlap < SAME_OBJECT, -1e4)], 1).softmax(1)
+        voted = (weights[..., None] * torch.cat([own[:, None], own[tokens.neighbours]], 1)).sum(1)
         scores = (presence[:, 0] - 3).sigmoid() * (tokens.competition / 4).exp()
-        return scores, shifted(tokens.boxes, move).clamp(0, 1)
+        return scores, shifted(voted, 0.05 * residual).clamp(0, 1)

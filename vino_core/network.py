@@ -9,6 +9,7 @@ from vino_core.bank.prompts import log_shapes
 from vino_core.decoder import Decoder, Tokens, relate
 from vino_core.encoders.backbones import Features
 from vino_core.fusion.evidence import Evidence, shape_gaps
+from vino_core.fusion.fit import box_fits
 from vino_core.fusion.selection import FLOOR, MAX_QUERIES, select_queries
 from vino_core.heads.alignment import AlignmentHead
 from vino_core.heads.region import Refined, RegionHead, Views
@@ -57,7 +58,7 @@ class Network(nn.Module):
 
     def forward(self, features: Features, evidence: Evidence, selection: Selection) -> Candidates:
         refined, frames = self.refine(features, evidence, selection)
-        tokens = make_tokens(evidence, selection, refined, frames)
+        tokens = make_tokens(evidence, selection, refined, frames, features.boxes)
         scores, boxes = self.decoder(tokens)
         return Candidates(boxes, scores, tokens.classes, refined.masks[tokens.queries], frames[tokens.queries])
 
@@ -67,7 +68,9 @@ def ran_out(selection: Selection) -> bool:
     return len(selection.boxes) == MAX_QUERIES and float(selection.scores[:, -1].max()) > 0.2
 
 
-def make_tokens(evidence: Evidence, selection: Selection, refined: Refined, frames: Tensor) -> Tokens:
+def make_tokens(
+    evidence: Evidence, selection: Selection, refined: Refined, frames: Tensor, proposals: Tensor
+) -> Tokens:
     scores, count = selection.scores, len(selection.boxes)
     leading = scores == scores.amax(0)
     wanted = max(int(((scores > FLOOR / 2) | leading).sum()), count)
@@ -85,12 +88,16 @@ def make_tokens(evidence: Evidence, selection: Selection, refined: Refined, fram
         torch.full_like(boxes[:, :1], count).log() - 4,
     ]
     presence, competition = selection.presence[classes, queries], selection.competition[classes, queries]
+    fit_scale = boxes.new_tensor([4] * 3 + [12] * 6 + [2, 3])
     inputs = [
         selection.standard[classes, queries],
+        box_fits(boxes, evidence.maps, proposals)[classes, queries] * fit_scale,
         torch.cat(of_query, 1)[queries],
         shape_gaps(log_shapes(boxes, float(evidence.aspect))[queries], evidence.facts[classes]).clamp(-3, 3),
         torch.stack([presence / 2, competition.clamp(min=-6) / 2, competition.exp(), leading[classes, queries]], 1),
     ]
     rank = presence + competition / 2 + refined.quality[queries] / 2
     related = relate(boxes[queries], classes, queries, rank)
-    return Tokens(torch.cat(inputs, 1), boxes[queries], classes, queries, competition, *related)
+    return Tokens(
+        torch.cat(inputs, 1), boxes[queries], selection.boxes[queries], classes, queries, competition, *related
+    )

@@ -1,5 +1,5 @@
 import unicodedata
-from enum import StrEnum
+from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +14,7 @@ app = typer.Typer(help="List, inspect, change, export and import banks.", no_arg
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
-class Mode(StrEnum):
+class Mode(Enum):
     create = "create"
     merge = "merge"
     replace = "replace"
@@ -38,11 +38,11 @@ def show(bank: str, url: Url = None) -> None:
     header = ["id", "label", "examples", "negatives", "threshold"]
     print_table(header, [[item.id, item.name, item.examples, item.negatives, item.threshold] for item in labels])
     print()
-    rows: list[list[object]] = [
-        [e.id, e.label, e.text or (e.box and ",".join(f"{value:.0f}" for value in e.box)) or "crop", e.source]
-        + ["negative" if e.negative else "odd one out" if e.odd else ""]
-        for e in examples
-    ]
+    rows: list[list[object]] = []
+    for item in examples:
+        where = ",".join(f"{value:.0f}" for value in item.box) if item.box else item.text or "crop"
+        note = "negative" if item.negative else "odd one out" if item.odd else ""
+        rows.append([item.id, item.label, where, item.source, note])
     print_table(["example", "label", "box", "source", ""], rows)
 
 

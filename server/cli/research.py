@@ -71,7 +71,7 @@ def evaluate(
     model = _model(cache)
     with progress_bars() as progress:
         scores = [
-            kshot.evaluate(model, task, quality.value, prompt.value)
+            kshot.evaluate(kshot.taught(model, task, prompt.value), task, quality.value)
             for task in progress.track(tasks, description="sets")
         ]
     rows = [(task.name, score.ap, score.ap50, score.milliseconds) for task, score in zip(tasks, scores, strict=True)]
@@ -91,7 +91,7 @@ def ablate(sets: Sets, images: Images = None, cache: Cache = Path("runs/features
             weights = replace(base.weights, config=ablation.applied_to(base.config))
             model = Model(weights, Runtime(base.device, "auto"), base.encoder)
             tasks = [kshot.read_task(file, ablation.shots, images) for file in sets]
-            scores = [kshot.evaluate(model, task, "fast", ablation.kind).ap for task in tasks]
+            scores = [kshot.evaluate(kshot.taught(model, task, ablation.kind), task, "fast").ap for task in tasks]
             rows.append((f"{ablation.name} (up to {ablation.shots} examples)", *scores, fmean(scores)))
     _print_scores(["AP", *(task.name for task in tasks), "mean"], rows)
 

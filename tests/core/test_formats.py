@@ -20,12 +20,13 @@ YOLO = "0 0.1875 0.333333 0.25 0.333333\n1 0.625 0.25 0.875 0.25 0.875 0.75\n"
 OBJECT = (
     "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>\n"
 )
+OBJECTS = OBJECT.format("écrou", *RED_BOX) + OBJECT.format("no", *BLUE_BOX)
 SETS = {
     "coco": {"labels.json": json.dumps(COCO, indent=1, ensure_ascii=False)},
     "yolo": {"data.yaml": "names:\n  0: écrou\n  1: no\n", "labels/café.txt": YOLO},
     "darknet": {"classes.txt": "écrou\nno\n", "images/café.txt": YOLO},
     "voc": {
-        "boxes/café.xml": f"<annotation>\n{OBJECT.format('écrou', *RED_BOX)}{OBJECT.format('no', *BLUE_BOX)}</annotation>"
+        "boxes/café.xml": f"<annotation>\n{OBJECTS}</annotation>"
     },
 }
 WAYS = {

@@ -99,7 +99,7 @@ class PreparedBank:
 
 
 def needs(entries: Sequence[Entry], previous: PreparedBank | None) -> dict[str, Example]:
-    wanted = {}
+    wanted: dict[str, Example] = {}
     for key, examples in _grouped(entries).items():
         wanted |= {example_key(example): example for example in examples[len(_start(previous, key, examples).keys) :]}
     for level, sample in enumerate(_scene_samples(entries)):

@@ -1,4 +1,4 @@
-"""Whitening by a bank's own scenes: it removes what all of a user's pictures share, and leaves what marks the object."""
+"""Whitening by a bank's own scenes: it removes what a user's pictures share, and leaves what marks the object."""
 
 import math
 from collections.abc import Sequence

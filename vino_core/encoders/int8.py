@@ -54,7 +54,8 @@ class FusedAttention(nn.Module):
         self.qkv, self.proj, self.heads = qkv, proj, heads
 
     def forward(self, x: Tensor, **_: object) -> Tensor:
-        inputs, attributes = self.qkv(x).chunk(3, -1), {"num_heads": self.heads}
+        inputs = self.qkv(x).chunk(3, -1)
+        attributes: dict[str, Any] = {"num_heads": self.heads}
         x = symbolic("com.microsoft::MultiHeadAttention", inputs, attributes, dtype=x.dtype, shape=x.shape, version=1)
         output: Tensor = self.proj(x)
         return output

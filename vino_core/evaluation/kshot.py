@@ -80,9 +80,7 @@ def taught(engine: Engine, task: Task, kind: PromptKind = "box") -> Detector:
     return detector
 
 
-def evaluate(engine: Engine, task: Task, quality: Quality, kind: PromptKind = "box") -> Score:
-    detector = taught(engine, task, kind)
-
+def evaluate(detector: Detector, task: Task, quality: Quality) -> Score:
     def detect(path: Path) -> list[Guess]:
         found = detector.detect(path, quality, LOWEST_SCORE, max_detections=MAX_DETECTIONS)
         return [(detector.labels[label_id], score, box) for label_id, score, box in found]

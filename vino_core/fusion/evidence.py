@@ -12,13 +12,14 @@ from torch.nn.functional import normalize, pad
 
 from vino_core.bank.classes import Classes
 from vino_core.bank.prompts import Prompts, log_shapes, unit_embeddings
+from vino_core.fusion.fit import FITS, box_fits
 from vino_core.fusion.peaks import peak_queries
 from vino_core.fusion.spaces import Vectors, Whitened, blend, similarity
 from vino_core.tensors import Tensors
 
 MAPS = 6
 CLASS_FACTS = 8
-SCALARS = 60
+SCALARS = 60 + FITS
 FUSED = slice(1, 5)
 """The scalars that come from cross-attention."""
 
@@ -87,7 +88,9 @@ def gather_evidence(image: Whitened, classes: Classes, aspect: float, scale: flo
         image.patches[-1].norm(dim=-1).mean().log(),
         image.embeddings.norm(dim=-1).log()[proposals],
     ]
-    scalars = torch.stack(torch.broadcast_tensors(*columns), -1)
+    scalars = torch.cat(
+        [torch.stack(torch.broadcast_tensors(*columns), -1), box_fits(queries, maps, features.boxes)], -1
+    )
     return Evidence(queries, scalars, maps, facts, queries.new_tensor(aspect))
 
 

@@ -46,7 +46,7 @@ class Vectors(Tensors):
 def blend(by_layer: Tensor) -> Tensor:
     """A mean over the first axis in which each layer counts twice as much as the one before."""
     weights = 2.0 ** torch.arange(len(by_layer), device=by_layer.device)
-    return torch.tensordot(weights / weights.sum(), by_layer, 1)
+    return torch.einsum("l,l...->...", weights / weights.sum(), by_layer)
 
 
 def similarity(cosines: Tensor) -> Tensor:

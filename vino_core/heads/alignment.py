@@ -9,7 +9,7 @@ FROZEN_SHARPNESS = 15
 
 
 class AlignmentHead(nn.Module):
-    def __init__(self, width: int = 64) -> None:
+    def __init__(self, width: int = 96) -> None:
         super().__init__()
         self.mean, self.deviation = nn.Buffer(torch.zeros(SCALARS)), nn.Buffer(torch.ones(SCALARS))
         self.hidden = nn.Sequential(nn.Linear(SCALARS, width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())

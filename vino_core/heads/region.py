@@ -118,7 +118,7 @@ class RegionHead(nn.Module):
         self.profile = nn.Sequential(nn.Conv1d(32, 32, 3, padding=1), nn.ReLU(), nn.Conv1d(32, 2, 3, padding=1))
         self.edge_prior = nn.Linear(128, 4 * BINS)
         self.summary, self.quality = nn.Sequential(nn.Linear(128, SUMMARY), nn.GELU()), nn.Linear(SUMMARY, 1)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, views: Views) -> Refined:
         stem = self.stem(views.pixels.contiguous(memory_format=torch.channels_last))

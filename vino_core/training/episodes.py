@@ -112,7 +112,8 @@ class Library:
         image, stacked = Whitened(features, whitening), Classes.stack(classes, Slots(), features)
         evidence = gather_evidence(image, stacked, float(scene.place.aspect), float(scene.place.scale))
         matches = (scene.truth.labels[:, None] == torch.tensor(list(examples))) & (target == home)
-        return Episode(evidence.half(), Targets(torch.tensor(target), *matches.nonzero().T.clone(), habit))
+        objects, owners = (column.clone() for column in matches.nonzero().unbind(1))
+        return Episode(evidence.half(), Targets(torch.tensor(target), objects, owners, habit))
 
     def _examples(self, home: int, as_crops: bool, rng: random.Random) -> dict[int, list[Instance]]:
         """For some classes of `home` and some that it lacks, examples at about its zoom; a few of them are wrong."""

@@ -81,7 +81,8 @@ class Run:
     def ranges(self) -> dict[str, Tensor]:
         def measure() -> dict[str, Tensor]:
             drafts = self.plan[:: max(len(self.plan) // CALIBRATION_IMAGES, 1)][:CALIBRATION_IMAGES]
-            images, ranges = [render(draft().window, self.config.backbones) for draft in drafts], {}
+            images = [render(draft().window, self.config.backbones) for draft in drafts]
+            ranges: dict[str, Tensor] = {}
             for name, build in builders(self.config.backbones).items():
                 batches = self.progress.track([image[name][None] for image in images], description=f"{name} ranges")
                 ranges |= under(name, measure_ranges(build(), batches))
@@ -158,8 +159,10 @@ class Run:
                 evidence = episode.evidence.to(self.runtime.device)
                 features = self.scenes[int(episode.targets.scene)].features().to(self.runtime.device)
                 selection = self.network.select(evidence)
-                tokens = make_tokens(evidence, selection, *self.network.refine(features, evidence, selection))
-                tensors |= under(str(number), vars(tokens.half()) | {"boxes": tokens.boxes})
+                tokens = make_tokens(
+                    evidence, selection, *self.network.refine(features, evidence, selection), features.boxes
+                )
+                tensors |= under(str(number), vars(tokens.half()) | {"boxes": tokens.boxes, "starts": tokens.starts})
             return tensors
 
         batches, heads = [], f"{self.recipe.alignment_steps}-{self.recipe.region_steps}"

@@ -165,12 +165,12 @@ def decoder_losses(decoder: Decoder, episodes: Sequence[tuple[Tokens, Objects]],
     joined = Tokens.join(moved).to(device)
     scores, boxes = decoder(replace(joined, inputs=joined.inputs + 0.1 * torch.randn_like(joined.inputs)))
     parts = []
-    for (_, objects), score, box, classes in zip(
-        batch, scores.detach().split(sizes), boxes.detach().split(sizes), joined.classes.split(sizes), strict=True
-    ):
+    rows = (part.detach().split(sizes) for part in (scores, boxes, joined.boxes, joined.classes))
+    for (_, objects), score, box, before, classes in zip(batch, *rows, strict=True):
         same = classes[:, None] == objects.classes
-        overlap = iou(box[:, None], objects.boxes) * (same & ~objects.ignored)
-        targets, (best, nearest) = hungarian_targets(overlap, score), overlap.max(1)
+        overlap, overlap_before = (iou(b[:, None], objects.boxes) * (same & ~objects.ignored) for b in (box, before))
+        # A box keeps the object that it started on, or it would learn to slide onto an easier one.
+        targets, (best, nearest) = hungarian_targets(overlap, score), overlap_before.max(1)
         counted = ~(_in_ignored(box, objects) & same).any(1) | (targets > 0)
         weight = _crowd_weight(objects)
         parts.append((targets, counted * weight, objects.boxes[nearest], ((best > 0.45) * (0.3 + targets)) * weight))
