@@ -43,6 +43,7 @@ class Banks:
         edit: Callable[[Bank], Bank],
         pictures: Callable[[str], bytes] = NOTHING.__getitem__,
         derived: Mapping[str, bytes] = NOTHING,
+        even_if_empty: bool = False,
     ) -> Bank:
         """This process's writers to one bank queue here, so that only replicas compete in the store."""
         lock = self._writers.setdefault(place, asyncio.Lock())
@@ -51,6 +52,6 @@ class Banks:
         if waiting.cancelled_caught:
             raise Problem(503, f"earlier writes to bank {place.bank} have not finished; try again", retry_after=2)
         try:
-            return await self.call(self.store.update, place, edit, pictures, derived)
+            return await self.call(self.store.update, place, edit, pictures, derived, even_if_empty)
         finally:
             lock.release()

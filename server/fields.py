@@ -72,7 +72,9 @@ class PromptFields(Fields):
     boxes: Annotated[list[Mark], Field(min_length=1)] | None = Field(default=None, description=BOXES)
     label: LabelName | None = Field(default=None, description="The class of the crops, or of the text")
     negative: bool = Field(default=False, description="The crops show what not to find")
-    text: Description | None = Field(default=None, description="A few English words, used until the class has an example")
+    text: Description | None = Field(
+        default=None, description="A few English words, used until the class has an example"
+    )
     source: Source | None = Field(default=None, description="Your own reference, kept with each example")
 
     @model_validator(mode="after")
@@ -114,7 +116,9 @@ class DetectFields(Fields):
 
 class LabelFields(Fields):
     name: LabelName | None = None
-    threshold: Threshold | None = Field(default=None, description="This label's own default; null returns it to the model's")
+    threshold: Threshold | None = Field(
+        default=None, description="This label's own default; null returns it to the model's"
+    )
 
 
 class ImportFields(Fields):

@@ -123,7 +123,11 @@ class Found(BaseModel):
     model: str
     revision: str | None
     threshold: float
-    label_thresholds: dict[str, float] = Field(default={}, description="Labels' own thresholds, where they were applied")
+    label_thresholds: dict[str, float] = Field(
+        default={}, description="Labels' own thresholds, where they were applied"
+    )
     results: list[Result | RoboflowResult | Failure]
-    image: dict[str, int] | None = Field(default=None, description="With format=roboflow and one image, as in its result")
+    image: dict[str, int] | None = Field(
+        default=None, description="With format=roboflow and one image, as in its result"
+    )
     predictions: list[Prediction] | None = Field(default=None, description="With format=roboflow and one image")

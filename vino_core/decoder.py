@@ -22,9 +22,10 @@ class Tokens(Tensors):
 
     inputs: Tensor  # K, INPUTS
     boxes: Tensor  # K, 4
-    starts: Tensor  # K, 4; the queries before they were refined
+    starts: Tensor  # K, 4; the unrefined queries, moved towards how the user draws boxes
     classes: Tensor  # K
     queries: Tensor  # K
+    prior: Tensor  # K; a logit of presence, from the two heads
     competition: Tensor  # K; the log probability of the class
     neighbours: Tensor  # K, NEIGHBOURS; indices of tokens
     relations: Tensor  # K, NEIGHBOURS, RELATIONS
@@ -96,5 +97,5 @@ class Decoder(nn.Module):
         votes = trust[tokens.neighbours, 0] + self.vote(related)[..., 0] + 4 * (overlap - 1)
         weights = torch.cat([trust, votes.masked_fill(overlap < SAME_OBJECT, -1e4)], 1).softmax(1)
         voted = (weights[..., None] * torch.cat([own[:, None], own[tokens.neighbours]], 1)).sum(1)
-        scores = (presence[:, 0] - 3).sigmoid() * (tokens.competition / 4).exp()
+        scores = (tokens.prior + presence[:, 0]).sigmoid() * (tokens.competition / 2).exp()
         return scores, shifted(voted, 0.05 * residual).clamp(0, 1)

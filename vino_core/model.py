@@ -33,9 +33,10 @@ from vino_core.network import Candidates
 from vino_core.outlines import box_under, finest_masks
 from vino_core.search import search
 from vino_core.second_look import SecondLook
-from vino_core.tensors import areas
+from vino_core.tensors import areas, intersection
 from vino_core.weights import Weights
 
+FAINT = 0.1
 SECOND_LOOKS = {"fast": 4, "auto": 12, "best": 32}
 """Crops an image. Below `best`, only banks of crops get them."""
 
@@ -117,19 +118,21 @@ class Model:
 
     def _most_passes(self, width: int, height: int, bank: PreparedBank, options: Options) -> list[zoom.Pass]:
         area, size = _area_and_size(width, height, bank, options)
-        limit = zoom.TILE_COUNTS[-1] if size else zoom.UNKNOWN_SIZE_TILES
-        return zoom.first_passes(area, size, options.quality) + zoom.tile_passes(
-            area, size or 1e-3, options.quality, limit
-        )
+        return zoom.whole_passes(area, options.quality) + _tiles(area, size, 1e-3, bank, options)
 
     def detect(self, picture: Picture, bank: PreparedBank, options: Options) -> Job[Detections]:
         area, size = _area_and_size(picture.width, picture.height, bank, options)
         if not bank.sizes or _is_blank(picture):
             return _finish(_NOTHING, picture, options, self.threshold, ran_out=False)
-        windows, ran_out = yield from self._look(picture, bank, area, zoom.first_passes(area, size, options.quality))
-        limit = zoom.TILE_COUNTS[-1] if size else zoom.UNKNOWN_SIZE_TILES
-        if tiles := zoom.tile_passes(area, size or _seen_size(windows[0][1], area), options.quality, limit):
-            closer, ran_out = yield from self._look(picture, bank, area, tiles)
+        windows, ran_out = yield from self._look(
+            picture, bank, area, options.masks, zoom.whole_passes(area, options.quality)
+        )
+        glimpse = windows[0][1]
+        tiles = _tiles(area, size, _seen_size(glimpse, area), bank, options)
+        if options.quality == "auto" and size and size >= zoom.SEEN_WHOLE and len(tiles) == zoom.TILE_COUNTS[0]:
+            tiles = [tile for tile in tiles if _shows_something(glimpse, tile.box)]
+        if tiles:
+            closer, ran_out = yield from self._look(picture, bank, area, options.masks, tiles)
             windows += closer
         found = merged(windows, area)
         if self.config.second_look and len(bank.label_ids) > 1 and (options.quality == "best" or size is None):
@@ -143,7 +146,7 @@ class Model:
         return result
 
     def _look(
-        self, picture: Picture, bank: PreparedBank, area: Box, passes: list[zoom.Pass]
+        self, picture: Picture, bank: PreparedBank, area: Box, masks: bool, passes: list[zoom.Pass]
     ) -> Job[tuple[list[tuple[zoom.Pass, Candidates]], bool]]:
         """Each window's candidates, and whether any of the closest windows ran out of queries."""
         windows, ran_out = [], False
@@ -153,6 +156,7 @@ class Model:
             for where, seen in zip(batch, features, strict=True):
                 (width, height), scale = sides(where.box), size_of(where.box) / size_of(picture.box)
                 found, full = search(self.weights, seen, bank, width / height, scale)
+                found = found if masks else replace(found, masks=found.masks[:, :0])
                 windows.append((where, placed(found, where, area)))
                 ran_out |= full and size_of(where.box) < 1.01 * size_of(passes[0].box)
         return windows, ran_out
@@ -175,12 +179,22 @@ def _area_and_size(width: int, height: int, bank: PreparedBank, options: Options
     return area, size and size * math.sqrt(width * height) / size_of(area)
 
 
-def _seen_size(found: Candidates, area: Box) -> float | None:
-    """For banks that do not know their objects' size: that of what the first pass found."""
+def _tiles(area: Box, size: float | None, seen_size: float, bank: PreparedBank, options: Options) -> list[zoom.Pass]:
+    """Crops and texts have no size, so their banks go by what the first pass found, with fewer tiles."""
+    limit = zoom.TILE_COUNTS[-1] if size else zoom.UNKNOWN_SIZE_TILES
+    return zoom.tile_passes(area, size or seen_size, len(bank.sizes), options.quality, limit)
+
+
+def _seen_size(found: Candidates, area: Box) -> float:
     if not len(found.scores):
-        return None
-    weights = found.scores**2 / (found.scores**2).sum()
+        return 1
+    weights = found.scores**2 / (found.scores**2).sum().clamp(min=1e-30)
     return float((weights @ areas(found.boxes).sqrt().log()).exp()) / size_of(area)
+
+
+def _shows_something(found: Candidates, tile: Box) -> bool:
+    inside = intersection(found.boxes, found.boxes.new_tensor(tile)) > 0.99 * areas(found.boxes)
+    return bool((found.scores[inside] > FAINT).any())
 
 
 def _is_blank(picture: Picture) -> bool:
@@ -197,7 +211,7 @@ def _finish(found: Candidates, picture: Picture, options: Options, default: floa
         for index, (label, score) in enumerate(zip(labels, found.scores.tolist(), strict=True))
         if score >= thresholds.get(label, default) and (options.label_ids is None or label in options.label_ids)
     ]
-    shown = found[torch.tensor(kept[: options.max_detections], dtype=torch.long)]
+    shown = found[found.classes.new_tensor(kept[: options.max_detections])]
     masks = None
     if options.masks:
         rows = zip(shown.masks.numpy(), shown.frames.tolist(), shown.boxes.tolist(), strict=True)

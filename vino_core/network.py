@@ -13,9 +13,10 @@ from vino_core.fusion.fit import box_fits
 from vino_core.fusion.selection import FLOOR, MAX_QUERIES, select_queries
 from vino_core.heads.alignment import AlignmentHead
 from vino_core.heads.region import Refined, RegionHead, Views
-from vino_core.tensors import Tensors, offsets
+from vino_core.tensors import Tensors, offsets, shifted
 
 MAX_TOKENS = 400
+HABIT_TRUST = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,8 +97,8 @@ def make_tokens(
         shape_gaps(log_shapes(boxes, float(evidence.aspect))[queries], evidence.facts[classes]).clamp(-3, 3),
         torch.stack([presence / 2, competition.clamp(min=-6) / 2, competition.exp(), leading[classes, queries]], 1),
     ]
-    rank = presence + competition / 2 + refined.quality[queries] / 2
+    prior = (presence.sigmoid() * refined.quality[queries].sigmoid()).logit(1e-5)
+    starts = shifted(selection.boxes[queries], HABIT_TRUST * evidence.facts[classes, 4:])
+    rank = prior + competition / 2
     related = relate(boxes[queries], classes, queries, rank)
-    return Tokens(
-        torch.cat(inputs, 1), boxes[queries], selection.boxes[queries], classes, queries, competition, *related
-    )
+    return Tokens(torch.cat(inputs, 1), boxes[queries], starts, classes, queries, prior, competition, *related)

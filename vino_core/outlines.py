@@ -32,7 +32,9 @@ def finest_masks(segmenter: Segmenter, picture: Picture, boxes: list[Box]) -> Jo
         for start in range(0, len(indices), BATCH):
             yield []
             batch = indices[start : start + BATCH]
-            logits = segmenter.masks_in(embedding, torch.tensor([relative_to(boxes[i], window) for i in batch]))
+            logits = segmenter.masks_in(
+                embedding, torch.tensor([relative_to(boxes[i], window) for i in batch], device=segmenter.device)
+            )
             for index, patch in zip(batch, logits.cpu().numpy(), strict=True):
                 masks[index] = Mask(patch, window, boxes[index], picture.width, picture.height)
     return [masks[index] for index in range(len(boxes))]

@@ -8,7 +8,7 @@ class Recipe:
     scenes: int = 2400
     taught_scenes: int = 60
     episodes: int = 7000
-    alignment_steps: int = 1500
-    region_steps: int = 8000
-    decoder_steps: int = 4000
+    alignment_steps: int = 2000
+    region_steps: int = 9000
+    decoder_steps: int = 2000
     seed: int = 0

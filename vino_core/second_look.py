@@ -74,6 +74,6 @@ def _reliability(examples: list[Tensor]) -> float:
     if len(examples) < 2 or not testable.any():
         return 0.5
     cosines = vectors @ normalize(sums, dim=1).T
-    cosines[torch.arange(len(own)), own] = (vectors * normalize(sums[own] - vectors, dim=1)).sum(1)
+    cosines[torch.arange(len(own), device=own.device), own] = (vectors * normalize(sums[own] - vectors, dim=1)).sum(1)
     accuracy, chance = float((cosines.argmax(1) == own)[testable].float().mean()), 1 / len(examples)
     return max(accuracy - chance, 0) / (1 - chance)

@@ -1,5 +1,6 @@
 """The `vino` command. Heavy imports wait inside the commands, so that `--help` is instant."""
 
+import os
 import sys
 
 import typer
@@ -22,6 +23,7 @@ app.add_typer(banks.app, name="banks")
 
 def main() -> None:
     """Errors that a user can mend are one line, with no traceback."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         app()
     except Exception as error:

@@ -76,6 +76,6 @@ async def _import(parts: Services, place: Place, file: IO[bytes], mode: ImportMo
         archive.check_pictures()
 
     await parts.banks.call(check)
-    bank = await parts.banks.update(place, edit, archive.picture)
+    bank = await parts.banks.update(place, edit, archive.picture, even_if_empty=True)
     parts.preparation.start(place)
     return respond(info_of(bank))

@@ -72,12 +72,16 @@ class Store:
         edit: Callable[[Bank], Bank],
         pictures: Callable[[str], bytes] = NOTHING.__getitem__,
         derived: Mapping[str, bytes] = NOTHING,
+        even_if_empty: bool = False,
     ) -> Bank:
-        """Apply `edit` by compare-and-set, again if another writer got there first. `pictures` gives the new ones."""
+        """Apply `edit` by compare-and-set, again if another writer got there first. `pictures` gives the new ones.
+
+        A bank that does not exist is created only if the edit puts something in it, or `even_if_empty`.
+        """
         for _ in self._attempts():
             old = self.read(place)
             new = edit(old)
-            if (new.head, new.records) == (old.head, old.records) and (old.revision or new is old):
+            if (new.head, new.records) == (old.head, old.records) and (old.revision or not even_if_empty):
                 return old
             new = replace(new, name=place.bank, revision=secrets.token_hex(8))
             self.check_limits(place, old, new)

@@ -25,9 +25,7 @@ SETS = {
     "coco": {"labels.json": json.dumps(COCO, indent=1, ensure_ascii=False)},
     "yolo": {"data.yaml": "names:\n  0: écrou\n  1: no\n", "labels/café.txt": YOLO},
     "darknet": {"classes.txt": "écrou\nno\n", "images/café.txt": YOLO},
-    "voc": {
-        "boxes/café.xml": f"<annotation>\n{OBJECTS}</annotation>"
-    },
+    "voc": {"boxes/café.xml": f"<annotation>\n{OBJECTS}</annotation>"},
 }
 WAYS = {
     "clean": lambda text: text,

@@ -1,12 +1,10 @@
 """Derived values as bytes: what the model makes of an example or a scene, and can always make again."""
 
-import io
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import torch
-from PIL import Image
 from safetensors import numpy as safe_numpy
 from safetensors import torch as safe_torch
 from torch import Tensor
@@ -35,10 +33,8 @@ class Embedded:
     """A small JPEG of the object, for CLIP."""
 
     @classmethod
-    def of(cls, prompts: list[Tensor], crop: Image.Image) -> Self:
-        file = io.BytesIO()
-        crop.save(file, "JPEG", quality=90)
-        return cls(torch.cat([prompts[-1], prompts[0]]).cpu().numpy(), file.getvalue())
+    def of(cls, prompts: list[Tensor], crop: bytes) -> Self:
+        return cls(torch.cat([prompts[-1], prompts[0]]).cpu().numpy(), crop)
 
     def to_bytes(self) -> bytes:
         return safe_numpy.save({"vector": self.vector.astype(np.float16), "crop": np.frombuffer(self.crop, np.uint8)})
@@ -70,4 +66,4 @@ def unpack_moments(scenes: list[bytes]) -> Moments:
 
 
 def _upper(side: int) -> Tensor:
-    return torch.ones(side, side, dtype=torch.bool).triu()
+    return torch.ones(side, side, dtype=torch.bool, device="cpu").triu()

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-import torch
 from torch import Tensor
 
 from vino_core.bank.crops import CropAdapter
@@ -12,11 +11,13 @@ from vino_core.bank.prompts import encode_prompts
 from vino_core.bank.whitening import Moments
 from vino_core.boxes import size_of
 from vino_core.encoders.canvas import on_canvas, without_margin
-from vino_core.encoders.clip import clip_crop
+from vino_core.encoders.clip import crop_jpeg
 from vino_core.engine import Job, Window
 from vino_core.examples import Example, view_box
 from vino_core.images import Picture, load_picture
 from vino_core.zoom import SHARE
+
+BOXES_A_STEP = 100
 
 
 def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes]) -> Job[dict[str, bytes]]:
@@ -31,12 +32,17 @@ def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes]) -> J
         picture = load_picture(pictures[digest])
         (features,) = yield [Window(picture, picture.box, share=SHARE)]
         derived[scene_key(digest)] = pack_moments(Moments.of(features))
-        for example, index in views:
-            view = example.views[index]
-            box, scale = features.boxes.new_tensor([view.box]), size_of(example.views[0].box) / size_of(view.box)
-            prompts[example, index] = encode_prompts(features, box, picture.width / picture.height, scale).flat()[0]
-            if index == len(example.views) - 1:
-                crops[example] = clip_crop(picture, view_box(view, picture))
+        for start in range(0, len(views), BOXES_A_STEP):
+            step = views[start : start + BOXES_A_STEP]
+            boxes = [example.views[index].box for example, index in step]
+            scales = [size_of(example.views[0].box) / size_of(example.views[index].box) for example, index in step]
+            tensor, aspect = features.boxes.new_tensor, picture.width / picture.height
+            encoded = encode_prompts(features, tensor(boxes), aspect, tensor(scales)).flat().cpu()
+            for (example, index), prompt in zip(step, encoded, strict=True):
+                prompts[example, index] = prompt
+                if index == len(example.views) - 1:
+                    crops[example] = crop_jpeg(picture, view_box(example.views[index], picture))
+            yield []
     for example in examples:
         flat = [prompts[example, index] for index in range(len(example.views))]
         derived[example_key(example)] = Embedded.of(flat, crops[example]).to_bytes()
@@ -47,6 +53,6 @@ def embed_crop(example: Example, pictures: Mapping[str, bytes], adapter: CropAda
     crop = without_margin(load_picture(pictures[example.views[0].picture]).pixels)
     window, box = on_canvas(crop)
     (features,) = yield [window]
-    prompt = adapter(encode_prompts(features, torch.tensor([box]).to(features.boxes), 1, 1))
+    prompt = adapter(encode_prompts(features, features.boxes.new_tensor([box]), 1, 1))
     alone = Picture(crop, *crop.size)
-    return Embedded.of([prompt.flat()[0]], clip_crop(alone, alone.box)).to_bytes()
+    return Embedded.of([prompt.flat()[0]], crop_jpeg(alone, alone.box)).to_bytes()

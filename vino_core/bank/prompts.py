@@ -46,7 +46,7 @@ def unit_embeddings(features: Features) -> Tensor:
     return normalize(features.embeddings, dim=-1)
 
 
-def encode_prompts(features: Features, boxes: Tensor, aspect: float, scale: float) -> Prompts:
+def encode_prompts(features: Features, boxes: Tensor, aspect: float, scale: float | Tensor) -> Prompts:
     """`boxes` are 0..1 of a window whose side is `scale` of its scene's."""
     _, rows, columns, _ = features.patches.shape
     inside = pooling_weights(boxes, rows, columns)
@@ -65,7 +65,8 @@ def encode_prompts(features: Features, boxes: Tensor, aspect: float, scale: floa
     votes = normalize((overlap / best).clamp(min=0.05) ** 8, 1, dim=1)
     habit = offsets(boxes, votes @ features.boxes).clamp(-0.4, 0.4) * (best > 0.45)
 
-    shape = log_shapes(boxes, aspect) + boxes.new_tensor([math.log(scale), 0])
+    shape = log_shapes(boxes, aspect)
+    shape[:, 0] += torch.as_tensor(scale, device=boxes.device).log()
     return Prompts(
         inside=regions[:, 0],
         layout=regions[:, 1:],

@@ -1,5 +1,6 @@
 """CLIP on crops: the paper's prompt encoder, used here for a second look at doubtful detections."""
 
+import io
 import json
 from collections.abc import Sequence
 
@@ -21,6 +22,13 @@ SIDE = 112
 
 def clip_crop(picture: Picture, box: Box) -> Image.Image:
     return picture.render(box, (SIDE, SIDE))
+
+
+def crop_jpeg(picture: Picture, box: Box) -> bytes:
+    """Kept with each example, so that CLIP need not run, or even download, until it is wanted."""
+    file = io.BytesIO()
+    clip_crop(picture, box).save(file, "JPEG", quality=90)
+    return file.getvalue()
 
 
 class CropEncoder:

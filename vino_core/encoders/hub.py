@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-import httpx
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 from safetensors import SafetensorError
@@ -18,7 +17,7 @@ def pretrained_file(repository: str, name: str) -> Path:
     cached = try_to_load_from_cache(repository, name)
     try:
         return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name))
-    except (OSError, httpx.HTTPError) as error:
+    except Exception as error:  # The hub passes on its HTTP library's errors, which share no narrower base.
         raise WeightsError(
             f"cannot download {name} of {repository}; connect to huggingface.co once, "
             "or copy a filled model cache to the folder that HF_HOME names"

@@ -1,7 +1,7 @@
 """The proposer: OWL-ViT's image tower, which gives every 32-pixel patch a box and an embedding."""
 
 import math
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
@@ -44,7 +44,7 @@ class Proposer(nn.Module):
         positions = self.positions[1:].view(self.grid, self.grid, -1)[:rows, :columns].flatten(0, 1)
         first = (self.class_token + self.positions[0]).expand(batch, 1, -1)
         tokens = self.blocks(self.pre_norm(torch.cat([first, patches.flatten(2).transpose(1, 2) + positions], 1)))
-        with torch.autocast("cuda", enabled=False) if tokens.is_cuda else nullcontext():
+        with _in_float32(tokens.device.type):
             tokens = self.post_norm(tokens.float())
             tokens = self.merge_norm(tokens[:, 1:] * tokens[:, :1])
             boxes = (self.box_head(tokens) + self._box_prior(tokens.device)[:rows, :columns].flatten(0, 1)).sigmoid()
@@ -57,6 +57,12 @@ class Proposer(nn.Module):
         side = torch.full_like(x, 1 / self.grid)
         prior = torch.stack([x, y, side, side], -1)
         return (prior + 1e-4).log() - (1e-4 - prior).log1p()
+
+
+def _in_float32(device: str) -> AbstractContextManager[object]:
+    """bfloat16 has too few digits for box coordinates."""
+    mixed = torch.amp.autocast_mode.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    return torch.autocast(device, enabled=False) if mixed else nullcontext()
 
 
 _OWN_NAMES = {

@@ -18,7 +18,7 @@ class Segmenter:
 
         pretrained_file(repository, "model.safetensors")
         folder = pretrained_file(repository, "config.json").parent
-        config = Sam2Config.from_pretrained(folder)
+        config = Sam2Config.from_json_file(folder / "config.json")
         config.prompt_encoder_config.image_size = SIDE
         config.vision_config.backbone_feature_sizes = [[SIDE // stride] * 2 for stride in (4, 8, 16)]
         self.model, self.device = Sam2Model.from_pretrained(folder, config=config).to(device).eval(), device

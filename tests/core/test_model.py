@@ -1,0 +1,143 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageDraw, ImageOps
+from safetensors.torch import save_file
+from skimage import data
+from transformers import OwlViTForObjectDetection
+
+from tests.support.coins import BOXES, PHOTO, assert_found, overlaps
+from tests.support.command import vino
+from vino_core import Detector, InputError
+from vino_core.config import SHIPPED_WEIGHTS, BackboneConfig
+from vino_core.encoders.backbones import Backbones, builders
+from vino_core.encoders.pixels import CLIP_COLOURS, standardise
+from vino_core.encoders.runtime import Runtime
+from vino_core.engine import Window
+from vino_core.images import load_picture
+from vino_core.model import Model
+from vino_core.weights import Weights
+
+pytestmark = pytest.mark.weights
+
+
+@pytest.fixture(scope="module")
+def model():
+    return Model.load(device="cpu")
+
+
+def coin_finder(model):
+    detector = Detector(engine=model)
+    detector.add(PHOTO, "coin", BOXES[::8])
+    return detector
+
+
+def test_the_library_detects_without_a_server(model):
+    with pytest.raises(InputError, match="empty"):
+        Detector(engine=model).detect(PHOTO)
+    found = coin_finder(model).detect(PHOTO, max_detections=5)
+    assert (len(found), found.truncated, found.scores.tolist()) == (5, True, sorted(found.scores, reverse=True))
+    assert found.counts[0] == pytest.approx(24, abs=1)
+
+
+def test_float32_finds_the_same_boxes_as_the_default_precision(model):
+    plain, tuned = (coin_finder(m).detect(PHOTO).boxes for m in (Model.load(None, "cpu", "float32"), model))
+    assert_found(plain, BOXES)
+    assert np.median(overlaps(plain, tuned).max(1)) > 0.95
+
+
+def test_the_full_proposer_is_transformers_owl_vit():
+    config, pixels = BackboneConfig(proposer_depth=12), torch.from_numpy(np.array(PHOTO.resize((768, 768))))[None]
+    theirs = OwlViTForObjectDetection.from_pretrained(config.proposer).requires_grad_(False)
+    grid = theirs.image_embedder(standardise(pixels, CLIP_COLOURS))[0]
+    assert torch.allclose(
+        builders(config)["proposer"]()(pixels)[0], theirs.box_predictor(grid.flatten(1, 2), grid), atol=1e-3
+    )
+
+
+def discs(colours):
+    image, boxes = Image.new("RGB", (640, 480), (205, 200, 190)), {}
+    for cell, colour in enumerate(colours * 4):
+        box = [x := 40 + cell % 4 * 150 + cell * 3, y := 40 + cell // 4 * 150 + cell % 3 * 9, x + 64, y + 64]
+        ImageDraw.Draw(image).ellipse(box, colour, "black", 3)
+        boxes.setdefault(colour, []).append(box)
+    return image, boxes
+
+
+def test_a_class_with_two_looks_finds_both_and_a_negative_removes_its_kind(model):
+    image, boxes = discs(["crimson", "darkorange", "navy"])
+    detector = Detector(engine=model)
+    detector.add(image, "disc", boxes["crimson"][:2] + boxes["navy"][:1])
+    assert (overlaps(detector.detect(image).boxes, boxes["crimson"] + boxes["navy"]).max(0) > 0.7).all()
+    detector.add(image, "disc", boxes["darkorange"][:1], negative=True)
+    assert_found(detector.detect(image).boxes, boxes["crimson"] + boxes["navy"], least=1)
+
+
+def test_one_class_among_two_hundred_is_still_found(model):
+    detector, corners = coin_finder(model), np.mgrid[0:400:20, 0:400:40].reshape(2, -1).T
+    for number, (x, y) in enumerate(corners):
+        detector.add(data.astronaut(), f"patch {number}", [[x, y, x + 70, y + 70]])
+    found = detector.detect(PHOTO, "fast")
+    assert_found(found.boxes[found.label_ids == 0], BOXES)
+
+
+def test_the_backbones_keep_to_their_device():
+    backbones = Backbones(BackboneConfig(), Runtime(torch.device("meta"), "float32"), {})
+    picture = load_picture(PHOTO)
+    features = backbones([Window(picture, picture.box), Window(picture, (0, 0, 90, 200))])
+    assert {value.device.type for item in features for value in vars(item).values()} == {"meta"}
+
+
+def test_no_tensor_is_made_on_the_default_device(model):
+    """On a GPU the default device is the wrong one. Here it is `meta`, so any tensor made there fails when used."""
+    detector = coin_finder(model)
+    detector.add_crop(PHOTO.crop(BOXES[2]), "other")
+    detector.add(PHOTO, "coin", [[0, 0, 20, 20]], negative=True)
+    with torch.device("meta"):
+        assert len(detector.detect(ImageOps.flip(PHOTO), "best", threshold=0.1)) >= 20
+
+
+def test_onnx_runtime_is_told_to_send_nothing_before_it_loads():
+    code = "import sys, vino_core.model; assert 'onnxruntime' not in sys.modules; vino_core.model.Model.load(None, 'cpu', 'int8')"
+    check = "; import os; assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
+    assert subprocess.run([sys.executable, "-c", code + check]).returncode == 0
+
+
+def test_training_resumes_and_gives_weights_that_evaluate(tmp_path):
+    images, annotations = [], []
+    for number in range(4):
+        ImageOps.expand(PHOTO, 9 * number).save(tmp_path / f"{number}.png")
+        images.append({"id": number, "file_name": f"{number}.png"})
+        for x1, y1, x2, y2 in BOXES:
+            annotations.append(
+                {"image_id": number, "category_id": 1, "bbox": [x1 + 9 * number, y1 + 9 * number, x2 - x1, y2 - y1]}
+            )
+    coco = {"images": images, "annotations": annotations, "categories": [{"id": 1, "name": "coin"}]}
+    (file := tmp_path / "coins.json").write_text(json.dumps(coco))
+    run = tmp_path / "run"
+    run.mkdir()
+    # With the shipped ranges, the int8 graphs that are already prepared serve here too.
+    save_file(Weights.read(SHIPPED_WEIGHTS).ranges, run / "ranges.safetensors")
+    sizes = [
+        "--scenes=20",
+        "--taught-scenes=1",
+        "--episodes=40",
+        "--alignment-steps=120",
+        "--region-steps=4",
+        "--decoder-steps=30",
+    ]
+    vino("train", file, "--run", run, *sizes)
+    first = (run / "weights/model.safetensors").read_bytes()
+    (run / "decoder.safetensors").unlink()
+    vino("train", file, "--run", run, *sizes)
+    assert (run / "weights/model.safetensors").read_bytes() == first
+    assert "name a new folder" in vino("train", file, "--run", run, *sizes, "--seed=1", ok=False)
+
+    def ap50(**variables):
+        return float(vino("eval", file, "--quality=fast", **variables).partition("mean")[2].split()[1])
+
+    assert 10 < ap50(VINO_WEIGHTS=str(run / "weights")) <= ap50()
