@@ -14,6 +14,8 @@ NEIGHBOURS = 10
 INPUTS = SCALARS + FITS + SUMMARY + 20
 RELATIONS = 11
 SAME_OBJECT = 0.55
+RESIDUAL_TRUST = 0.5
+"""Part of what the decoder learns holds only in the training domains. Half of its correction does best on others."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,5 +99,5 @@ class Decoder(nn.Module):
         votes = trust[tokens.neighbours, 0] + self.vote(related)[..., 0] + 4 * (overlap - 1)
         weights = torch.cat([trust, votes.masked_fill(overlap < SAME_OBJECT, -1e4)], 1).softmax(1)
         voted = (weights[..., None] * torch.cat([own[:, None], own[tokens.neighbours]], 1)).sum(1)
-        scores = (tokens.prior + presence[:, 0]).sigmoid() * (tokens.competition / 2).exp()
+        scores = (tokens.prior + presence[:, 0] * (1 if self.training else RESIDUAL_TRUST)).sigmoid() * (tokens.competition / 2).exp()
         return scores, shifted(voted, 0.05 * residual).clamp(0, 1)

@@ -10,5 +10,5 @@ class Recipe:
     episodes: int = 7000
     alignment_steps: int = 2000
     region_steps: int = 9000
-    decoder_steps: int = 2000
+    decoder_steps: int = 1500
     seed: int = 0

@@ -102,9 +102,13 @@ def test_no_tensor_is_made_on_the_default_device(model):
 
 
 def test_onnx_runtime_is_told_to_send_nothing_before_it_loads():
-    code = "import sys, vino_core.model; assert 'onnxruntime' not in sys.modules; vino_core.model.Model.load(None, 'cpu', 'int8')"
-    check = "; import os; assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
-    assert subprocess.run([sys.executable, "-c", code + check]).returncode == 0
+    code = """
+import os, sys, vino_core.model
+assert "onnxruntime" not in sys.modules
+vino_core.model.Model.load(None, "cpu", "int8")
+assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_training_resumes_and_gives_weights_that_evaluate(tmp_path):

@@ -172,7 +172,7 @@ class Run:
                 objects = stages.objects_of(self.episodes[number], self.scenes, self.runtime.device, as_drawn=True)
                 batches.append((Tokens(**within(tensors, str(number))), objects))
         losses = partial(stages.decoder_losses, self.network.decoder, batches)
-        self._fit("decoder", losses, self.recipe.decoder_steps, 4e-3, 0.1)
+        self._fit("decoder", losses, self.recipe.decoder_steps, 3e-3, 0.1)
 
 
 def _chunks(count: int) -> list[range]:
