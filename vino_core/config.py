@@ -46,7 +46,7 @@ class Config:
     crop_encoder: str = "timm/vit_base_patch16_clip_224.openai"
     segmenter: str = "facebook/sam2.1-hiera-tiny"
     slot_rules: SlotRules = field(default_factory=SlotRules)
-    threshold: float = 0.3
+    threshold: float = 0.15
     fusion: bool = True
     alignment: bool = True
     second_look: bool = True

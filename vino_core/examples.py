@@ -11,7 +11,7 @@ from PIL import Image
 
 from vino_core.boxes import Box, checked_box, relative_to, sides, size_of
 from vino_core.images import Picture, load_picture
-from vino_core.tiling import tile_holding
+from vino_core.tiling import strip_tiles, tile_holding
 
 VIEW_SIDE = 1024
 CROP_SIDE = 448
@@ -73,8 +73,9 @@ def cut_boxes(picture: Picture, boxes: Sequence[Sequence[float]]) -> tuple[list[
     examples = []
     for box in [checked_box(box, picture.width, picture.height) for box in boxes]:
         share = size_of(box) / size_of(picture.box)
-        close = [tile_holding(box, picture.box, count) for limit, count in CLOSE_VIEWS if share < limit]
-        views = [View(keep(window), relative_to(box, window)) for window in [picture.box, *close[:1]]]
+        count = max(strip_tiles(picture.box), *(count * (share < limit) for limit, count in CLOSE_VIEWS))
+        windows = [picture.box, tile_holding(box, picture.box, count)] if count else [picture.box]
+        views = [View(keep(window), relative_to(box, window)) for window in windows]
         examples.append(Example("box", tuple(views)))
     return examples, pictures
 

@@ -12,14 +12,18 @@ from vino_core.network import Candidates
 from vino_core.tensors import areas, intersection, iou
 from vino_core.zoom import Pass
 
+DUPLICATE = 0.65
+"""Within a window, where the decoder has already drawn duplicates together."""
 SAME_OBJECT = 0.55
+"""Between windows."""
+RIVAL = 0.7
 CLEAR_SIZE = 0.1
 """A window has a full say on an object of at least this share of its side."""
 
 
 def placed(found: Candidates, where: Pass, area: Box) -> Candidates:
     """From a window's 0..1 to the image's pixels, without duplicates or objects that a tile's edge cuts."""
-    found = found[batched_nms(found.boxes, found.scores, found.classes, SAME_OBJECT)]
+    found = found[batched_nms(found.boxes, found.scores, found.classes, DUPLICATE)]
     window = found.boxes.new_tensor(where.box)
 
     def place(boxes: Tensor) -> Tensor:
@@ -55,6 +59,14 @@ def merged(windows: Sequence[tuple[Pass, Candidates]], area: Box) -> Candidates:
         says[near] += say * (_inside(leaders.boxes[near], where.box, area) | (score > 0))
     boxes = torch.where(weights[:, None] > 0, boxes / weights[:, None].clamp(min=1e-30), leaders.boxes)
     return replace(leaders, boxes=boxes, scores=scores / says.clamp(min=1e-12))
+
+
+def one_class_each(found: Candidates) -> Candidates:
+    """Where classes claim the same object, the lesser claims shrink, so that it is counted once."""
+    if not len(found.scores):
+        return found
+    best = [((iou(boxes[:, None], found.boxes) > RIVAL) * found.scores).amax(1) for boxes in found.boxes.split(500)]
+    return replace(found, scores=found.scores**2 / torch.cat(best).clamp(min=1e-30))
 
 
 def _say(boxes: Tensor, where: Pass) -> Tensor:

@@ -28,15 +28,14 @@ from vino_core.engine import Job, Lazy, Window
 from vino_core.examples import Entry, Example, digest_of
 from vino_core.images import Picture
 from vino_core.masks import Mask
-from vino_core.merging import merged, placed
+from vino_core.merging import merged, one_class_each, placed
 from vino_core.network import Candidates
 from vino_core.outlines import box_under, finest_masks
 from vino_core.search import search
 from vino_core.second_look import SecondLook
-from vino_core.tensors import areas, intersection
+from vino_core.tensors import areas
 from vino_core.weights import Weights
 
-FAINT = 0.1
 SECOND_LOOKS = {"fast": 4, "auto": 12, "best": 32}
 """Crops an image. Below `best`, only banks of crops get them."""
 
@@ -117,28 +116,25 @@ class Model:
         return len(self._most_passes(width, height, bank, options))
 
     def _most_passes(self, width: int, height: int, bank: PreparedBank, options: Options) -> list[zoom.Pass]:
-        area, size = _area_and_size(width, height, bank, options)
-        return zoom.whole_passes(area, options.quality) + _tiles(area, size, 1e-3, bank, options)
+        area, sizes = _area_and_sizes(width, height, bank, options)
+        tiles = zoom.tile_passes(area, sizes or zoom.Sizes(1e-3, 1e-3, guessed=True), options.quality)
+        return zoom.whole_passes(area, sizes, options.quality) + tiles
 
     def detect(self, picture: Picture, bank: PreparedBank, options: Options) -> Job[Detections]:
-        area, size = _area_and_size(picture.width, picture.height, bank, options)
-        if not bank.sizes or _is_blank(picture):
+        area, sizes = _area_and_sizes(picture.width, picture.height, bank, options)
+        if not (bank.label_ids or bank.described) or _is_blank(picture):
             return _finish(_NOTHING, picture, options, self.threshold, ran_out=False)
-        windows, ran_out = yield from self._look(
-            picture, bank, area, options.masks, zoom.whole_passes(area, options.quality)
-        )
-        glimpse = windows[0][1]
-        tiles = _tiles(area, size, _seen_size(glimpse, area), bank, options)
-        if options.quality == "auto" and size and size >= zoom.SEEN_WHOLE and len(tiles) == zoom.TILE_COUNTS[0]:
-            tiles = [tile for tile in tiles if _shows_something(glimpse, tile.box)]
+        whole = zoom.whole_passes(area, sizes, options.quality)
+        windows, ran_out = yield from self._look(picture, bank, area, options.masks, whole)
+        tiles = zoom.tile_passes(area, sizes or _seen_sizes(windows[0][1], area), options.quality)
         if tiles:
             closer, ran_out = yield from self._look(picture, bank, area, options.masks, tiles)
             windows += closer
         found = merged(windows, area)
-        if self.config.second_look and len(bank.label_ids) > 1 and (options.quality == "best" or size is None):
+        if self.config.second_look and len(bank.label_ids) > 1 and (options.quality == "best" or sizes is None):
             second_look = yield from self.second_look.get()
             found = yield from second_look(found, picture, bank, SECOND_LOOKS[options.quality])
-        result = _finish(found, picture, options, self.threshold, ran_out)
+        result = _finish(one_class_each(found), picture, options, self.threshold, ran_out)
         if options.masks and options.quality == "best" and len(result):
             boxes = [(x1, y1, x2, y2) for x1, y1, x2, y2 in result.boxes.tolist()]
             segmenter = yield from self.segmenter.get()
@@ -172,29 +168,17 @@ class Model:
 _NOTHING = Candidates(torch.zeros(0, 4), torch.zeros(0), torch.zeros(0).long(), torch.zeros(0, 1, 1), torch.zeros(0, 4))
 
 
-def _area_and_size(width: int, height: int, bank: PreparedBank, options: Options) -> tuple[Box, float | None]:
-    """Where to look, and the objects' size as a share of that."""
+def _area_and_sizes(width: int, height: int, bank: PreparedBank, options: Options) -> tuple[Box, zoom.Sizes | None]:
+    """Where to look, and how large the objects are there."""
     area = checked_box(options.region, width, height) if options.region else (0.0, 0.0, float(width), float(height))
-    size = zoom.leading_size(bank.sizes)
-    return area, size and size * math.sqrt(width * height) / size_of(area)
+    scale = math.sqrt(width * height) / size_of(area)
+    return area, zoom.Sizes.of([size * scale for size in bank.sizes])
 
 
-def _tiles(area: Box, size: float | None, seen_size: float, bank: PreparedBank, options: Options) -> list[zoom.Pass]:
-    """Crops and texts have no size, so their banks go by what the first pass found, with fewer tiles."""
-    limit = zoom.TILE_COUNTS[-1] if size else zoom.UNKNOWN_SIZE_TILES
-    return zoom.tile_passes(area, size or seen_size, len(bank.sizes), options.quality, limit)
-
-
-def _seen_size(found: Candidates, area: Box) -> float:
-    if not len(found.scores):
-        return 1
+def _seen_sizes(found: Candidates, area: Box) -> zoom.Sizes:
     weights = found.scores**2 / (found.scores**2).sum().clamp(min=1e-30)
-    return float((weights @ areas(found.boxes).sqrt().log()).exp()) / size_of(area)
-
-
-def _shows_something(found: Candidates, tile: Box) -> bool:
-    inside = intersection(found.boxes, found.boxes.new_tensor(tile)) > 0.99 * areas(found.boxes)
-    return bool((found.scores[inside] > FAINT).any())
+    size = float((weights @ (areas(found.boxes).sqrt() / size_of(area)).log()).exp())
+    return zoom.Sizes(size, size, guessed=True)
 
 
 def _is_blank(picture: Picture) -> bool:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from vino_core.bank.prompts import log_shapes
 from vino_core.decoder import Decoder, Tokens, relate
 from vino_core.encoders.backbones import Features
-from vino_core.fusion.evidence import Evidence, shape_gaps
+from vino_core.fusion.evidence import Evidence, shape_gaps, unvetoed
 from vino_core.fusion.fit import box_fits
 from vino_core.fusion.selection import FLOOR, MAX_QUERIES, select_queries
 from vino_core.heads.alignment import AlignmentHead
@@ -25,6 +25,7 @@ class Selection(Tensors):
     presence: Tensor  # C, k; logits
     competition: Tensor  # C, k; log probabilities
     boxes: Tensor  # k, 4
+    unvetoed: Tensor  # C, k
 
     @property
     def scores(self) -> Tensor:
@@ -48,9 +49,11 @@ class Network(nn.Module):
     def select(self, evidence: Evidence, fusion: bool = True, alignment: bool = True) -> Selection:
         standard = self.alignment.standardise(evidence.scalars, fusion)
         presence, competition = self.alignment(standard, alignment)
-        every = Selection(standard, presence, competition, evidence.queries)
+        every = Selection(standard, presence, competition, evidence.queries, unvetoed(evidence.scalars))
         kept = select_queries(evidence.queries, every.scores.amax(0))
-        return Selection(standard[:, kept], presence[:, kept], competition[:, kept], evidence.queries[kept])
+        return Selection(
+            standard[:, kept], presence[:, kept], competition[:, kept], every.boxes[kept], every.unvetoed[:, kept]
+        )
 
     def refine(self, features: Features, evidence: Evidence, selection: Selection) -> tuple[Refined, Tensor]:
         """Each query is looked at once, with the maps of its likeliest class. Also returns the frames."""
@@ -61,6 +64,7 @@ class Network(nn.Module):
         refined, frames = self.refine(features, evidence, selection)
         tokens = make_tokens(evidence, selection, refined, frames, features.boxes)
         scores, boxes = self.decoder(tokens)
+        scores = scores * selection.unvetoed[tokens.classes, tokens.queries]
         return Candidates(boxes, scores, tokens.classes, refined.masks[tokens.queries], frames[tokens.queries])
 
 

@@ -22,6 +22,12 @@ def tile_grid(area: Box, count: int) -> list[Box]:
     ]
 
 
+def strip_tiles(area: Box) -> int:
+    """How many tiles a long strip needs, since one pass would have to squeeze it. Zero for an ordinary shape."""
+    length = max(sides(area)) / min(sides(area))
+    return min(round(length / 1.5), 120) if length > 4 else 0
+
+
 def tile_holding(box: Box, area: Box, count: int) -> Box:
     """The tile that has `box` nearest its middle, stretched where the box would stick out."""
     x, y = (box[0] + box[2]) / 2, (box[1] + box[3]) / 2

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from vino_core.bank.crops import CropAdapter
@@ -46,5 +46,5 @@ class Weights:
         folder.mkdir(parents=True, exist_ok=True)
         tensors = under("network", self.network.state_dict()) | under("ranges", self.ranges)
         tensors |= under("adapter", vars(self.adapter.half())) | under("prior", vars(self.prior.half()))
-        save_file({name: value.contiguous() for name, value in tensors.items()}, folder / "model.safetensors")
+        (folder / "model.safetensors").write_bytes(save({name: value.contiguous() for name, value in tensors.items()}))
         self.config.write(folder / "config.json")

@@ -4,23 +4,27 @@ A size here is an object's side as a share of the side of the area searched.
 """
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from vino_core.boxes import Box, sides
 from vino_core.detections import Quality
-from vino_core.tiling import tile_grid
+from vino_core.tiling import strip_tiles, tile_grid
 
-SHARE = 0.75
-"""The usual share of the backbones' patches."""
-FINE_SHARE = 1.33
+# Shares of the backbones' patches.
+GLIMPSE, LIGHT, SHARE, FINE = 0.45, 0.5, 0.75, 1.33
+# Sizes. Small objects always get tiles; modest ones get them at `best`, or if they are the bank's usual kind.
+SMALL, MODEST = 0.05, 0.11
+WANTED_SIZE = {"auto": 0.034, "best": 0.05}
+"""Tiles are cut until the objects are this large in them."""
+COARSER = {"auto": 9, "best": 3}
+"""Each coarser grid, for objects that the finer one would cut, has this many times fewer tiles."""
 TILE_COUNTS = (4, 6, 9, 12, 16, 20, 30, 42, 56, 80, 120)
+GUESSED_TILES = 9
 SMALLEST_TILE = 96
 """Pixels. Cutting finer than this shows nothing new."""
-SEEN_WHOLE = 0.04
-"""From this size on, a tile is skipped if the whole pass saw nothing in it."""
-MANY_CLASSES = 4
-UNKNOWN_SIZE_TILES = 9
 
 
 @dataclass(frozen=True)
@@ -31,40 +35,36 @@ class Pass:
 
 
 @dataclass(frozen=True)
-class Policy:
-    tiled_below: float
-    """Smaller objects get tiles."""
-    tiled_below_with_many_classes: float
-    """Telling many classes apart takes more detail than finding one."""
-    wanted_size: float
-    """Tiles are cut until the objects are this large in them."""
-    step: float
-    """Each coarser grid, for objects that the finer one would cut, has this many times fewer tiles."""
-
-
-POLICIES: dict[Quality, Policy] = {"auto": Policy(0.05, 0.1, 0.034, 9), "best": Policy(0.13, 0.13, 0.05, 3)}
-
-
-def leading_size(sizes: Sequence[float | None]) -> float | None:
+class Sizes:
+    small: float
     """The lower quartile of the classes' sizes, so that small classes are served but one speck does not rule."""
-    known = sorted(size for size in sizes if size is not None)
-    return known[(len(known) - 1) // 4] if known else None
+    usual: float
+    guessed: bool = False
+    """Crops and texts have no size, so their banks go by what the first pass found, with fewer tiles."""
+
+    @classmethod
+    def of(cls, sizes: Sequence[float]) -> Self | None:
+        return cls(sorted(sizes)[(len(sizes) - 1) // 4], statistics.median(sizes)) if sizes else None
 
 
-def whole_passes(area: Box, quality: Quality) -> list[Pass]:
-    return [Pass(area), Pass(area, True, FINE_SHARE)] if quality == "best" else [Pass(area)]
+def whole_passes(area: Box, sizes: Sizes | None, quality: Quality) -> list[Pass]:
+    if quality == "best":
+        return [Pass(area), Pass(area, True, FINE)]
+    return [Pass(area, share=GLIMPSE if sizes and tile_passes(area, sizes, quality) else SHARE)]
 
 
-def tile_passes(area: Box, size: float, classes: int, quality: Quality, limit: int = TILE_COUNTS[-1]) -> list[Pass]:
-    """The finest grid first. A long strip is tiled too, since one pass would have to squeeze it."""
+def tile_passes(area: Box, sizes: Sizes, quality: Quality) -> list[Pass]:
+    """The finest grid first."""
     if quality == "fast":
         return []
-    policy, (width, height) = POLICIES[quality], sides(area)
-    small = size < (policy.tiled_below_with_many_classes if classes >= MANY_CLASSES else policy.tiled_below)
-    wanted = max((policy.wanted_size / size) ** 2, TILE_COUNTS[0] * small, width / height / 1.5, height / width / 1.5)
-    wanted, passes = min(wanted, limit, width * height / SMALLEST_TILE**2), []
+    width, height = sides(area)
+    tiled = sizes.small < SMALL or (sizes.small if quality == "best" else sizes.usual) < MODEST
+    length = strip_tiles(area)
+    wanted = max((WANTED_SIZE[quality] / sizes.small) ** 2, TILE_COUNTS[0] * tiled, length)
+    wanted = min(wanted, GUESSED_TILES if sizes.guessed else TILE_COUNTS[-1], width * height / SMALLEST_TILE**2)
+    share, passes = LIGHT if quality == "auto" and sizes.small >= SMALL and not length else SHARE, []
     while wanted > 2.5:
         count = min(TILE_COUNTS, key=lambda count: abs(math.log(count / wanted)))
-        passes += [Pass(tile) for tile in tile_grid(area, count)]
-        wanted = count / policy.step
+        passes += [Pass(tile, share=share) for tile in tile_grid(area, count)]
+        wanted = count / COARSER[quality]
     return passes

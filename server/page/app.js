@@ -7,7 +7,7 @@ import { Stage } from "./stage.js";
 
 const state = { images: [], image: null, bank: null, pages: 1, result: null, unnamed: null, added: [], busy: [] };
 /** `chosen` stays null until the slider is moved, and labels' own thresholds apply until then. */
-const threshold = { model: 0.3, chosen: null };
+const threshold = { model: 0.15, chosen: null };
 const thumbnails = new Map();
 let detection = new AbortController();
 

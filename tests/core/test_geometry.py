@@ -56,7 +56,8 @@ def test_an_object_no_larger_than_the_overlap_lies_whole_in_some_tile(width, hei
 @given(lengths, lengths, st.floats(1e-4, 1))
 def test_zoom_is_bounded_and_grows_with_quality(width, height, size):
     fast, auto, best = (
-        len(zoom.tile_passes((0, 0, width, height), size, 1, quality)) for quality in ("fast", "auto", "best")
+        len(zoom.tile_passes((0, 0, width, height), zoom.Sizes(size, size), quality))
+        for quality in ("fast", "auto", "best")
     )
     assert 0 == fast <= auto <= best <= 180
 

@@ -76,9 +76,9 @@ class PreparedBank:
         return tuple(Prompts.from_flat(half, *self.dimensions) for half in flat.chunk(2, 1))
 
     @cached_property
-    def sizes(self) -> list[float | None]:
-        """Each class's usual size as a share of its scenes' side; None where there is no telling."""
-        return [self.positives(label).size for label in self.label_ids] + [None] * len(self.described)
+    def sizes(self) -> list[float]:
+        """The usual size of each class that has boxes, as a share of its scenes' side."""
+        return [size for label in self.label_ids if (size := self.positives(label).size)]
 
     def positives(self, label: int) -> Group:
         return self.groups[label, "positive"]
@@ -162,6 +162,7 @@ def _extended(
 
 def _scene_samples(entries: Sequence[Entry]) -> list[dict[str, Example]]:
     """By level, the pictures with the lowest digests: a fair sample that seldom changes as a bank grows."""
-    boxed = [entry.example for entry in entries if entry.example.kind == "box"]
+    # The scenes of negatives are left out: whitening by them lowered the scores of true objects.
+    boxed = [entry.example for entry in entries if entry.example.kind == "box" and not entry.negative]
     levels = [{example.views[view].picture: example for example in boxed} for view in (-1, 0)]
     return [{picture: level[picture] for picture in heapq.nsmallest(SCENE_SAMPLE, level)} for level in levels]
