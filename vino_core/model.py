@@ -36,7 +36,7 @@ from vino_core.second_look import SecondLook
 from vino_core.tensors import areas
 from vino_core.weights import Weights
 
-SECOND_LOOKS = {"fast": 4, "auto": 12, "best": 32}
+SECOND_LOOKS = {"fast": 4, "auto": 8, "best": 16}
 """Crops an image. Below `best`, only banks of crops get them."""
 
 
@@ -51,6 +51,7 @@ class Model:
         self.weights_id, self.runtime, self.threshold = weights.id, str(runtime), self.config.threshold
         adapter = digest_of(weights.adapter.inside.half().cpu().numpy().tobytes())[:6]
         self.fingerprint = f"{self.config.backbones.digest}-{adapter}-{packing.VERSION}"
+        self.prior_whitening = Whitening.of(self.weights.prior)
         self.batch_size = 4 if self.device.type == "cpu" else 32
         self.segmenter = Lazy(lambda: Segmenter(self.config.segmenter, self.device))
         self.second_look = Lazy(lambda: SecondLook(CropEncoder(self.config.crop_encoder, self.device)))
@@ -95,7 +96,7 @@ class Model:
         for entry in entries:
             if entry.label_id is not None and not entry.negative and entry.example.kind != "text":
                 by_label[entry.label_id].append(entry)
-        whitening = bank.whitenings[CLOSE] or Whitening.of(self.weights.prior)
+        whitening = bank.whitenings[CLOSE] or self.prior_whitening
         for label, members in by_label.items():
             vectors = [packing.Embedded.from_bytes(derived[packing.example_key(e.example)]).vector for e in members]
             odd |= {
@@ -133,7 +134,7 @@ class Model:
         found = merged(windows, area)
         if self.config.second_look and len(bank.label_ids) > 1 and (options.quality == "best" or sizes is None):
             second_look = yield from self.second_look.get()
-            found = yield from second_look(found, picture, bank, SECOND_LOOKS[options.quality])
+            found = yield from second_look(found, picture, bank, self.prior_whitening, SECOND_LOOKS[options.quality])
         result = _finish(one_class_each(found), picture, options, self.threshold, ran_out)
         if options.masks and options.quality == "best" and len(result):
             boxes = [(x1, y1, x2, y2) for x1, y1, x2, y2 in result.boxes.tolist()]

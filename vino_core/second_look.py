@@ -10,14 +10,18 @@ from torch import Tensor
 from torch.nn.functional import normalize
 from torchvision.ops import nms
 
-from vino_core.bank.prepared import PreparedBank
+from vino_core.bank.prepared import CLOSE, PreparedBank
+from vino_core.bank.whitening import Whitening
 from vino_core.encoders.clip import clip_crop
 from vino_core.engine import Job
+from vino_core.fusion.spaces import Vectors
 from vino_core.images import Picture, load_picture
 from vino_core.network import Candidates
 from vino_core.tensors import iou
 
 SHARPNESS = 4.0
+EVEN_WEIGHT = 0.3
+"""CLIP's say when it tells a bank's examples apart just as well as the backbones do."""
 MAX_CLASSES = 12
 BATCH = 8
 
@@ -27,7 +31,9 @@ class SecondLook:
         self.encode = encode
         self._example = lru_cache(4096)(lambda crop: encode([load_picture(crop).pixels])[0])
 
-    def __call__(self, found: Candidates, picture: Picture, bank: PreparedBank, budget: int) -> Job[Candidates]:
+    def __call__(
+        self, found: Candidates, picture: Picture, bank: PreparedBank, prior: Whitening, budget: int
+    ) -> Job[Candidates]:
         """Move score between the classes that contend for a box, as far as CLIP has earned it on this bank."""
         objects = nms(found.boxes, found.scores, 0.6)[: 10 * budget]
         contends = (iou(found.boxes[objects, None], found.boxes) > 0.6) & (found.scores > 0.02)
@@ -48,7 +54,9 @@ class SecondLook:
             yield []
         centre = torch.cat(examples).mean(0)
         examples = [normalize(vectors - centre, dim=1) for vectors in examples]
-        if (weight := _reliability(examples)) == 0:
+        reliability, own = _reliability(examples), _reliability([_slot_vectors(bank, label, prior) for label in labels])
+        weight = reliability * min(max(EVEN_WEIGHT + 3 * (reliability - own), 0), 1)
+        if weight == 0:
             return found
         seen = []
         for boxes in found.boxes[objects].split(BATCH):
@@ -65,8 +73,13 @@ class SecondLook:
         return replace(found, scores=(found.scores * factor).clamp(max=float(found.scores.max())))
 
 
+def _slot_vectors(bank: PreparedBank, label: int, prior: Whitening) -> Tensor:
+    slots = Vectors.of(bank.prompts(bank.positives(label).at(CLOSE).vectors), bank.whitenings[CLOSE] or prior)
+    return normalize(torch.cat([slots.layers.flatten(1), slots.embedding], 1), dim=1)
+
+
 def _reliability(examples: list[Tensor]) -> float:
-    """0 to 1: how far above chance CLIP tells each example's class from the others, leaving that example out."""
+    """0 to 1: how far above chance these vectors tell each example's class from the others, leaving that example out."""
     vectors, sums = torch.cat(examples), torch.stack([item.sum(0) for item in examples])
     counts = vectors.new_tensor([len(item) for item in examples]).long()
     own = torch.repeat_interleave(counts)

@@ -62,6 +62,8 @@ def test_files_as_people_save_them(tmp_path, kind, way, image):
     [
         ({"labels.json": "{"}, "not COCO JSON"),
         ({"labels.json": json.dumps(COCO | {"categories": []})}, "lacks"),
+        ({"labels.json": json.dumps(COCO).replace('"no"', "null")}, "category 9 has no name"),
+        ({"labels.json": json.dumps(COCO).replace("100", "NaN")}, "four finite numbers"),
         (SETS["yolo"] | {"labels/café.txt": "\n0 0,5 0,5 0,1 0,1"}, "line 2"),
         (SETS["yolo"] | {"labels/café.txt": "0 10 20 40 40"}, "0..1"),
         (SETS["yolo"] | {"labels/café.txt": "5 0.5 0.5 0.1 0.1"}, "no name"),

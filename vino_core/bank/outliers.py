@@ -1,10 +1,8 @@
 """Pointing out an example that looks unlike the rest of its class."""
 
 import numpy as np
-import torch
 
 from vino_core.bank.prepared import CLOSE, PreparedBank
-from vino_core.bank.prompts import Prompts
 from vino_core.bank.slots import Vector
 from vino_core.bank.whitening import Whitening
 from vino_core.fusion.spaces import Vectors, similarity
@@ -19,12 +17,8 @@ def are_odd(vectors: list[Vector], label: int, bank: PreparedBank, whitening: Wh
     if len(slots.vectors) < 3:
         return [False] * len(vectors)
 
-    def unit(flat: list[Vector]) -> Vectors:
-        return Vectors.of(
-            Prompts.from_flat(torch.from_numpy(np.stack(flat)).to(bank.device), *bank.dimensions), whitening
-        )
-
-    own, asked = unit(list(slots.vectors)), unit([np.split(vector, 2)[CLOSE] for vector in vectors])
+    own = Vectors.of(bank.prompts(slots.vectors), whitening)
+    asked = Vectors.of(bank.prompts([np.split(vector, 2)[CLOSE] for vector in vectors]), whitening)
     usual = similarity(own.cosines(own)).fill_diagonal_(-1).amax(1).median()
     cosines = asked.cosines(own)
     nearest = similarity(cosines).masked_fill(cosines[0] > 0.999, -1).amax(1)

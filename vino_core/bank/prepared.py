@@ -13,7 +13,7 @@ import torch
 from vino_core.bank.classes import ClassSlots
 from vino_core.bank.derived import Embedded, example_key, scene_key, unpack_moments
 from vino_core.bank.prompts import Prompts
-from vino_core.bank.slots import Slots
+from vino_core.bank.slots import Slots, Vector
 from vino_core.bank.whitening import Whitening
 from vino_core.config import SlotRules
 from vino_core.engine import Job
@@ -72,8 +72,11 @@ class PreparedBank:
     @cached_property
     def means(self) -> tuple[Prompts, ...]:
         """By level, one prompt for each of `label_ids`."""
-        flat = torch.from_numpy(np.stack([self.positives(label).mean for label in self.label_ids])).to(self.device)
-        return tuple(Prompts.from_flat(half, *self.dimensions) for half in flat.chunk(2, 1))
+        halves = [np.split(self.positives(label).mean, 2) for label in self.label_ids]
+        return tuple(self.prompts(level) for level in zip(*halves, strict=True))
+
+    def prompts(self, vectors: Sequence[Vector]) -> Prompts:
+        return Prompts.from_flat(torch.from_numpy(np.stack(vectors)).to(self.device), *self.dimensions)
 
     @cached_property
     def sizes(self) -> list[float]:

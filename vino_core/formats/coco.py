@@ -1,6 +1,8 @@
 """Reading COCO JSON."""
 
 import json
+import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +18,7 @@ def read_coco(file: Path, images: Path | None = None) -> list[LabelledImage]:
     """File names are taken relative to `images`, or else to the JSON file."""
     try:
         data = json.loads(file.read_bytes())
-        names = {category["id"]: str(category["name"]) for category in data["categories"]}
+        names = {category["id"]: _name_of(category) for category in data["categories"]}
         found = {
             image["id"]: LabelledImage(
                 (images or file.parent) / image["file_name"].replace("\\", "/"),
@@ -25,7 +27,7 @@ def read_coco(file: Path, images: Path | None = None) -> list[LabelledImage]:
             for image in data["images"]
         }
         for item in data["annotations"]:
-            x, y, width, height = map(float, item["bbox"])
+            x, y, width, height = _box_of(item)
             box, crowd = (x, y, x + width, y + height), bool(item.get("iscrowd"))
             annotation = Annotation(names[item["category_id"]], box, crowd, item.get("segmentation") or None)
             found[item["image_id"]].annotations.append(annotation)
@@ -34,6 +36,19 @@ def read_coco(file: Path, images: Path | None = None) -> list[LabelledImage]:
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{file} is not COCO JSON: {error}") from error
     return list(found.values())
+
+
+def _name_of(category: dict[str, Any]) -> str:
+    if category["name"] in (None, ""):
+        raise ValueError(f"category {category['id']} has no name")
+    return str(category["name"])
+
+
+def _box_of(item: dict[str, Any]) -> list[float]:
+    with suppress(ValueError, TypeError):
+        if len(box := [float(value) for value in item["bbox"]]) == 4 and all(map(math.isfinite, box)):
+            return box
+    raise ValueError(f"the bbox {item['bbox']} of image {item['image_id']} is not four finite numbers")
 
 
 def run_lengths(segmentation: Any, width: int, height: int) -> Any:
