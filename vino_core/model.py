@@ -46,7 +46,7 @@ class Model:
     def __init__(self, weights: Weights, runtime: Runtime, encoder: Encoder | None = None) -> None:
         self.config, self.device = weights.config, runtime.device
         self.weights = replace(weights, adapter=weights.adapter.to(self.device), prior=weights.prior.to(self.device))
-        weights.network.to(self.device)
+        weights.network.to(self.device).region.fold_norms()
         self.encoder = encoder or Backbones(self.config.backbones, runtime, weights.ranges)
         self.weights_id, self.runtime, self.threshold = weights.id, str(runtime), self.config.threshold
         adapter = digest_of(weights.adapter.inside.half().cpu().numpy().tobytes())[:6]

@@ -17,6 +17,8 @@ from vino_core.tensors import Tensors, offsets, shifted
 
 MAX_TOKENS = 400
 HABIT_TRUST = 0.6
+CPU_VIEWS = 64
+"""At a time, so that their activations stay in the processor's cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,9 @@ class Network(nn.Module):
     def refine(self, features: Features, evidence: Evidence, selection: Selection) -> tuple[Refined, Tensor]:
         """Each query is looked at once, with the maps of its likeliest class. Also returns the frames."""
         views = Views.cut(features, evidence, selection.boxes, selection.scores.argmax(0))
-        return self.region(views), views.frames
+        step = CPU_VIEWS if views.frames.is_cpu else MAX_QUERIES
+        parts = [self.region(views[start : start + step]) for start in range(0, len(views.frames), step)]
+        return Refined.join(parts), views.frames
 
     def forward(self, features: Features, evidence: Evidence, selection: Selection) -> Candidates:
         refined, frames = self.refine(features, evidence, selection)

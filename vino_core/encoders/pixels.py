@@ -10,5 +10,6 @@ IMAGENET_COLOURS: Colours = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 def standardise(pixels: Tensor, colours: Colours) -> Tensor:
     """B x H x W x 3 bytes to B x 3 x H x W floats."""
-    mean, deviation = (torch.tensor(colours, device=pixels.device) * 255).unbind()
-    return ((pixels.float() - mean) / deviation).permute(0, 3, 1, 2)
+    mean, deviation = (torch.tensor(colours, device=pixels.device)[..., None, None] * 255).unbind()
+    # Channels go first while they are still bytes: arithmetic along a last axis of three is several times slower.
+    return (pixels.permute(0, 3, 1, 2).contiguous().float() - mean) / deviation

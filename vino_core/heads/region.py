@@ -1,7 +1,7 @@
 """The box and segmentation head: a small network that looks at the pixels in and around each query."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -86,11 +86,10 @@ def _sample(images: Tensor, grid: Tensor) -> Tensor:
 def _pixels(features: Features, frames: Tensor) -> Tensor:
     """Large frames are read from a smaller copy, against aliasing. Each view gets its own contrast."""
     image, grid = features.pixels.permute(2, 0, 1)[None].float(), sampling_grid(frames, SIDE)
-    sharp, soft = (
-        _sample(level.expand(len(grid), -1, -1, -1), grid) for level in (image, functional.avg_pool2d(image, 4))
-    )
+    pixels = _sample(image.expand(len(grid), -1, -1, -1), grid)
     large = (extents(frames) * frames.new_tensor([image.shape[3], image.shape[2]])).amin(1) > 2.5 * SIDE
-    pixels = torch.where(large[:, None, None, None], soft, sharp)
+    if count := int(large.sum()):
+        pixels[large] = _sample(functional.avg_pool2d(image, 4).expand(count, -1, -1, -1), grid[large])
     pixels = pixels - pixels.mean((2, 3), keepdim=True)
     return pixels / (pixels.square().mean((1, 2, 3), keepdim=True).sqrt() + 4)
 
@@ -119,6 +118,12 @@ class RegionHead(nn.Module):
         self.edge_prior = nn.Linear(128, 4 * BINS)
         self.summary, self.quality = nn.Sequential(nn.Linear(128, SUMMARY), nn.GELU()), nn.Linear(SUMMARY, 1)
         self.to(memory_format=torch.channels_last)
+
+    def fold_norms(self) -> None:
+        """For serving: each batch norm goes into its convolution. The head can then no longer be trained or saved."""
+        for block in list(self.modules()):
+            if isinstance(block, nn.Sequential) and isinstance(block[1], nn.BatchNorm2d):
+                block[0], block[1] = nn.utils.fuse_conv_bn_eval(cast(nn.Conv2d, block[0]), block[1]), nn.Identity()
 
     def forward(self, views: Views) -> Refined:
         stem = self.stem(views.pixels.contiguous(memory_format=torch.channels_last))
