@@ -79,7 +79,7 @@ def _slot_vectors(bank: PreparedBank, label: int, prior: Whitening) -> Tensor:
 
 
 def _reliability(examples: list[Tensor]) -> float:
-    """0 to 1: how far above chance these vectors tell each example's class from the others, leaving that example out."""
+    """0 to 1: how far above chance these vectors tell each example's class, leaving that example out."""
     vectors, sums = torch.cat(examples), torch.stack([item.sum(0) for item in examples])
     counts = vectors.new_tensor([len(item) for item in examples]).long()
     own = torch.repeat_interleave(counts)
