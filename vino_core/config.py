@@ -37,7 +37,8 @@ class SlotRules:
 
     slots: int = 5
     update: Literal["average", "fifo"] = "average"
-    replace_after: int | None = 100
+    replace_after: int | None = None
+    """The paper replaces after 100 examples. That made some large banks much worse, so it is off unless set."""
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def _rules(name: str, **rules: Any) -> Ablation:
 
 
 ABLATIONS = [
-    *(_rules(f"{slots} slots", slots=slots) for slots in (1, 5, 10, 20)),
+    *(_rules(f"{slots} slots", slots=slots, replace_after=100) for slots in (1, 5, 10, 20)),
     _rules("first in, first out", update="fifo"),
     _rules("averaging, no replacement", replace_after=None),
     *(_rules(f"replacement after {count}", replace_after=count) for count in (50, 100, 200)),

@@ -134,7 +134,7 @@ def _similarity_maps(image: Whitened, mean: Prompts, centres: Vectors, discrimin
     templates = centres.layers.transpose(0, 1), discriminant, layout
     colour = centres.colour @ image.colours.sqrt().T
     maps = [*(blend(template @ patches) for template in templates), colour / 2, across, down]
-    return torch.stack(maps, 1).unflatten(2, (image.rows, image.columns))
+    return torch.unflatten(torch.stack(maps, 1), 2, (image.rows, image.columns))
 
 
 def _nearest(to_slots: Tensor, classes: Classes) -> list[Tensor]:
