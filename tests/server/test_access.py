@@ -5,6 +5,7 @@ import pytest
 from server.serving import serve
 from server.settings import Settings
 from tests.support.pictures import RED_BOX, add, counts, detect
+from tests.support.processes import eventually
 from vino_core.errors import InputError
 
 
@@ -67,6 +68,5 @@ def test_malformed_keys_stop_the_server_without_showing_them(keys):
 
 def test_a_request_is_logged_as_json_with_its_id(server):
     assert server.http.get("/banks", headers={"X-Request-ID": "abc-1"}).headers["X-Request-ID"] == "abc-1"
-    server.http.get("/healthz")
-    (line,) = [json.loads(line) for line in server.log.splitlines() if "abc-1" in line]
+    (line,) = eventually(lambda: [json.loads(line) for line in server.log.splitlines() if "abc-1" in line])
     assert (line["route"], line["status"]) == ("/banks", 200)
