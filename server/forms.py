@@ -180,7 +180,8 @@ def request_body(form: type[BaseModel], multipart: bool = True) -> dict[str, Any
         if name == "image":
             return field | {"items": {"type": "string", "format": "binary"}}
         if "anyOf" in field:
-            return field["anyOf"][0] | {"description": field.get("description", ""), "default": ""}
+            empty: object = [] if name in REPEATED else ""
+            return field["anyOf"][0] | {"description": field.get("description", ""), "default": empty}
         return field
 
     content = {"application/json": {"schema": (schema := inlined(schema))}}

@@ -99,7 +99,6 @@ def test_the_api_docs_send_a_detection(page, server, bank):
     add(server.http, bank)
     page.goto(f"{server.url}/docs")
     page.locator(".opblock-summary", has_text="/detect").click()
-    page.locator("tr[data-property-name=image] button", has_text="Add").click()
     page.set_input_files(".opblock input[type=file]", {"name": "tray.png", "mimeType": "image/png", "buffer": SCENE})
     page.fill("tr[data-property-name=bank] input[type=text]", bank)
     page.click("button.execute")
