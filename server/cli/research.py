@@ -103,9 +103,8 @@ def _model(cache: Path | None) -> "Model":
     settings = read_settings()
     model = Model.load(settings.weights, settings.device, settings.precision)
     if cache:
-        encoder = model.encoder
         model.encoder = cached_encoder(
-            lambda: encoder, cache / f"{model.config.backbones.digest}-{model.runtime}", model.device
+            model.encoder, cache / f"{model.config.backbones.digest}-{model.runtime}", model.device
         )
     return model
 

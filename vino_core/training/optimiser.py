@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 from rich.progress import Progress
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from vino_core.tensors import under, within
+from vino_core.tensors import under, within, write_tensors
 
 SAVE_EVERY_SECONDS = 60
 
@@ -88,9 +88,3 @@ def fit(
             if not progress.console.is_terminal:
                 progress.console.print(f"{checkpoint.stem}: step {step} of {steps}, {shown}")
     module.eval()
-
-
-def write_tensors(tensors: dict[str, Tensor], path: Path) -> None:
-    """All or nothing, so that a run can be killed at any moment."""
-    save_file({name: value.contiguous() for name, value in tensors.items()}, path.with_suffix(".draft"))
-    path.with_suffix(".draft").replace(path)

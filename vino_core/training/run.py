@@ -24,10 +24,10 @@ from vino_core.formats.coco import read_coco
 from vino_core.fusion.evidence import Evidence
 from vino_core.network import Network, make_tokens
 from vino_core.recipe import Recipe
-from vino_core.tensors import under, within
+from vino_core.tensors import under, within, write_tensors
 from vino_core.training import stages
 from vino_core.training.episodes import Episode, Library, Targets
-from vino_core.training.optimiser import fit, write_tensors
+from vino_core.training.optimiser import fit
 from vino_core.training.scenes import Draft, Scene, cache_scene, plan_scenes
 from vino_core.training.teacher import teach_masks
 from vino_core.weights import Weights

@@ -12,7 +12,6 @@ import numpy as np
 import torch
 from PIL import Image, ImageEnhance, ImageOps
 from safetensors import safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from vino_core.boxes import Box, relative_to, sides, size_of
@@ -22,7 +21,7 @@ from vino_core.engine import Window
 from vino_core.formats.coco import decode_mask
 from vino_core.formats.labelled import Annotation, LabelledImage
 from vino_core.images import Picture, load_picture
-from vino_core.tensors import Tensors, areas, under
+from vino_core.tensors import Tensors, areas, under, write_tensors
 from vino_core.training.synthetic import Domain
 
 MASK_SIDE = 48
@@ -114,8 +113,7 @@ def cache_scene(draft: Draft, encode: Encoder, path: Path) -> None:
         tensors |= under(f"crop{index}", vars(encode([canvas])[0].half()))
         boxes.append(box)
     tensors |= under("crops", {"objects": torch.tensor(cropped, dtype=torch.long), "boxes": torch.tensor(boxes)})
-    save_file(tensors, path.with_suffix(".draft"))
-    path.with_suffix(".draft").replace(path)
+    write_tensors(tensors, path)
 
 
 def _truth_of(window: Window, label: int, box: Box, crowd: bool, mask: Image.Image | None) -> Truth | None:
