@@ -1,4 +1,4 @@
-"""How long each part of a training run is. The defaults made the shipped weights."""
+"""How long each part of a training run is. The defaults are the lengths that the shipped weights had."""
 
 from dataclasses import dataclass
 
