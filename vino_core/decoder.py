@@ -7,11 +7,11 @@ from torch import Tensor, nn
 
 from vino_core.fusion.evidence import SCALARS
 from vino_core.fusion.fit import FITS
-from vino_core.heads.region import SUMMARY
+from vino_core.fusion.kinship import KINSHIPS
 from vino_core.tensors import Tensors, areas, intersection, offsets, shifted
 
 NEIGHBOURS = 10
-INPUTS = SCALARS + FITS + SUMMARY + 20
+INPUTS = SCALARS + FITS + KINSHIPS + 20
 RELATIONS = 11
 SAME_OBJECT = 0.55
 RESIDUAL_TRUST = 0.5
@@ -24,7 +24,7 @@ class Tokens(Tensors):
 
     inputs: Tensor  # K, INPUTS
     boxes: Tensor  # K, 4
-    starts: Tensor  # K, 4; the unrefined queries, moved towards how the user draws boxes
+    starts: Tensor  # K, 4; the unrefined queries
     classes: Tensor  # K
     queries: Tensor  # K
     prior: Tensor  # K; a logit of presence, from the two heads

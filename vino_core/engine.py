@@ -49,7 +49,7 @@ class Engine(Protocol):
     fingerprint: str
     """Names everything that derived values depend on. Precision is no part of it."""
     runtime: str
-    """Such as `cpu-openvino-int8`."""
+    """Such as `cpu-int8`."""
     threshold: float
     batch_size: int
 

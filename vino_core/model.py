@@ -25,7 +25,7 @@ from vino_core.encoders.runtime import Precision, Runtime
 from vino_core.encoders.segmenter import Segmenter
 from vino_core.encoders.text import TextEncoder
 from vino_core.engine import Job, Lazy, Window
-from vino_core.examples import Entry, Example, digest_of
+from vino_core.examples import Entry, Example
 from vino_core.images import Picture
 from vino_core.masks import Mask
 from vino_core.merging import merged, one_class_each, placed
@@ -49,8 +49,7 @@ class Model:
         weights.network.to(self.device).region.fold_norms()
         self.encoder = encoder or Backbones(self.config.backbones, runtime, weights.ranges)
         self.weights_id, self.runtime, self.threshold = weights.id, str(runtime), self.config.threshold
-        adapter = digest_of(weights.adapter.inside.half().cpu().numpy().tobytes())[:6]
-        self.fingerprint = f"{self.config.backbones.digest}-{adapter}-{packing.VERSION}"
+        self.fingerprint = f"{self.config.backbones.digest}-{weights.digest}-{packing.VERSION}"
         self.prior_whitening = Whitening.of(self.weights.prior)
         self.batch_size = 4 if self.device.type == "cpu" else 32
         self.segmenter = Lazy(lambda: Segmenter(self.config.segmenter, self.device))
@@ -75,7 +74,8 @@ class Model:
         return prepared.needs(entries, previous)
 
     def embed(self, examples: Sequence[Example], pictures: Mapping[str, bytes]) -> Job[dict[str, bytes]]:
-        derived = yield from embed_boxes([example for example in examples if example.kind == "box"], pictures)
+        boxes = [example for example in examples if example.kind == "box"]
+        derived = yield from embed_boxes(boxes, pictures, self.weights.network)
         for example in examples:
             if example.kind == "crop":
                 derived[packing.example_key(example)] = yield from embed_crop(example, pictures, self.weights.adapter)

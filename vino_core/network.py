@@ -5,18 +5,22 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from vino_core.bank.habits import habits_of
 from vino_core.bank.prompts import log_shapes
 from vino_core.decoder import Decoder, Tokens, relate
 from vino_core.encoders.backbones import Features
-from vino_core.fusion.evidence import Evidence, shape_gaps, unvetoed
+from vino_core.fusion.evidence import MAPS, Evidence, shape_gaps, unvetoed
 from vino_core.fusion.fit import box_fits
+from vino_core.fusion.kinship import kinship
 from vino_core.fusion.selection import FLOOR, MAX_QUERIES, select_queries
 from vino_core.heads.alignment import AlignmentHead
-from vino_core.heads.region import Refined, RegionHead, Views
-from vino_core.tensors import Tensors, offsets, shifted
+from vino_core.heads.region import Refined, RegionHead
+from vino_core.heads.views import Views
+from vino_core.tensors import Tensors, offsets
 
 MAX_TOKENS = 400
-HABIT_TRUST = 0.6
+MIRRORED = 24
+"""So many of the likeliest queries are also seen in a mirror, which steadies their boxes."""
 CPU_VIEWS = 64
 """At a time, so that their activations stay in the processor's cache."""
 
@@ -58,15 +62,27 @@ class Network(nn.Module):
         )
 
     def refine(self, features: Features, evidence: Evidence, selection: Selection) -> tuple[Refined, Tensor]:
-        """Each query is looked at once, with the maps of its likeliest class. Also returns the frames."""
-        views = Views.cut(features, evidence, selection.boxes, selection.scores.argmax(0))
-        step = CPU_VIEWS if views.frames.is_cpu else MAX_QUERIES
-        parts = [self.region(views[start : start + step]) for start in range(0, len(views.frames), step)]
-        return Refined.join(parts), views.frames
+        """Each query is looked at with the maps of its likeliest class. Also returns the frames."""
+        classes = selection.scores.argmax(0)
+        maps, facts = evidence.maps[classes], evidence.facts[classes]
+        views = Views.cut(features, selection.boxes, float(evidence.aspect), maps, facts)
+        return self._look(views, MIRRORED), views.frames
+
+    def habits(self, features: Features, boxes: Tensor, aspect: float) -> Tensor:
+        """How a user's boxes differ from those that the region head draws there, knowing nothing of their class."""
+        maps = boxes.new_zeros(len(boxes), MAPS, *features.patches.shape[1:3])
+        views = Views.cut(features, boxes, aspect, maps, torch.zeros_like(boxes)).blind()
+        return habits_of(boxes, self._look(views, len(boxes)).boxes(views.frames))
+
+    def _look(self, views: Views, mirrored: int) -> Refined:
+        count, step = len(views.frames), CPU_VIEWS if views.frames.is_cpu else MAX_QUERIES
+        views = Views.join([views, views[:mirrored].mirrored(0)])
+        seen = Refined.join([self.region(views[start : start + step]) for start in range(0, len(views.frames), step)])
+        return seen[:count].with_mirror(seen[count:])
 
     def forward(self, features: Features, evidence: Evidence, selection: Selection) -> Candidates:
         refined, frames = self.refine(features, evidence, selection)
-        tokens = make_tokens(evidence, selection, refined, frames, features.boxes)
+        tokens = make_tokens(evidence, selection, refined, frames, features)
         scores, boxes = self.decoder(tokens)
         scores = scores * selection.unvetoed[tokens.classes, tokens.queries]
         return Candidates(boxes, scores, tokens.classes, refined.masks[tokens.queries], frames[tokens.queries])
@@ -78,7 +94,7 @@ def ran_out(selection: Selection) -> bool:
 
 
 def make_tokens(
-    evidence: Evidence, selection: Selection, refined: Refined, frames: Tensor, proposals: Tensor
+    evidence: Evidence, selection: Selection, refined: Refined, frames: Tensor, features: Features
 ) -> Tokens:
     scores, count = selection.scores, len(selection.boxes)
     leading = scores == scores.amax(0)
@@ -88,7 +104,6 @@ def make_tokens(
 
     boxes, doubt = refined.boxes(frames), -(refined.edges.exp() * refined.edges).sum(2)
     of_query = [
-        refined.summary,
         refined.quality[:, None] / 2,
         doubt - 1.5,
         offsets(boxes, selection.boxes).clamp(-1, 1) * 4,
@@ -97,16 +112,17 @@ def make_tokens(
         torch.full_like(boxes[:, :1], count).log() - 4,
     ]
     presence, competition = selection.presence[classes, queries], selection.competition[classes, queries]
-    fit_scale = boxes.new_tensor([4] * 3 + [12] * 6 + [2, 3])
+    fit_scale = boxes.new_tensor([4] * 3 + [12] * 6 + [2, 3, 8, 8])
     inputs = [
         selection.standard[classes, queries],
-        box_fits(boxes, evidence.maps, proposals)[classes, queries] * fit_scale,
+        box_fits(boxes, evidence.maps, features.boxes)[classes, queries] * fit_scale,
         torch.cat(of_query, 1)[queries],
+        kinship(features, boxes, scores * refined.quality.sigmoid())[classes, queries],
         shape_gaps(log_shapes(boxes, float(evidence.aspect))[queries], evidence.facts[classes]).clamp(-3, 3),
         torch.stack([presence / 2, competition.clamp(min=-6) / 2, competition.exp(), leading[classes, queries]], 1),
     ]
     prior = (presence.sigmoid() * refined.quality[queries].sigmoid()).logit(1e-5)
-    starts = shifted(selection.boxes[queries], HABIT_TRUST * evidence.facts[classes, 4:])
+    starts = selection.boxes[queries]
     rank = prior + competition / 2
     related = relate(boxes[queries], classes, queries, rank)
     return Tokens(torch.cat(inputs, 1), boxes[queries], starts, classes, queries, prior, competition, *related)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Recipe:
-    scenes: int = 2400
-    taught_scenes: int = 60
-    episodes: int = 7000
-    alignment_steps: int = 2000
-    region_steps: int = 9000
-    decoder_steps: int = 1500
+    scenes: int = 4300
+    taught_scenes: int = 460
+    episodes: int = 13000
+    alignment_steps: int = 3000
+    region_steps: int = 16000
+    decoder_steps: int = 1800
     seed: int = 0

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from vino_core.bank.classes import Classes, ClassSlots
+from vino_core.bank.habits import likely_offsets
 from vino_core.bank.prepared import CLOSE, WHOLE, PreparedBank
 from vino_core.bank.prompts import encode_prompts, unit_embeddings
 from vino_core.bank.slots import Slots
@@ -15,6 +16,7 @@ from vino_core.encoders.backbones import Features
 from vino_core.fusion.evidence import gather_evidence
 from vino_core.fusion.spaces import Vectors, Whitened, similarity
 from vino_core.network import Candidates, ran_out
+from vino_core.tensors import shifted
 from vino_core.weights import Weights
 
 SHORTLIST = 32
@@ -24,6 +26,7 @@ TEXT_SURE = 0.1
 """The proposer's own probability at which a description has surely been matched."""
 
 
+@torch.inference_mode()
 def search(
     weights: Weights, features: Features, bank: PreparedBank, aspect: float, scale: float
 ) -> tuple[Candidates, bool]:
@@ -39,11 +42,14 @@ def search(
         classes.append(ClassSlots(Slots().added(prompt, SlotRules(), 0), bank.negatives(label, level)))
         trust.append(sureness)
 
-    evidence = gather_evidence(image, Classes.stack(classes, bank.negatives(None, level), features), aspect, scale)
+    stacked = Classes.stack(classes, bank.negatives(None, level), features)
+    evidence = gather_evidence(image, stacked, aspect, scale)
     selection = weights.network.select(evidence, config.fusion, config.alignment)
     found = weights.network(features, evidence, selection)
     scores = found.scores * found.scores.new_tensor(trust)[found.classes]
-    return replace(found, scores=scores, classes=found.classes.new_tensor(labels)[found.classes]), ran_out(selection)
+    boxes = shifted(found.boxes, likely_offsets(stacked.mean(), stacked.examples)[found.classes]).clamp(0, 1)
+    labelled = found.classes.new_tensor(labels)[found.classes]
+    return replace(found, boxes=boxes, scores=scores, classes=labelled), ran_out(selection)
 
 
 def _shortlist(image: Whitened, bank: PreparedBank, level: int) -> list[int]:

@@ -28,19 +28,23 @@ class Weights:
     adapter: CropAdapter
     prior: Moments
     """Of all training scenes, for banks that have none of their own."""
-    id: str = ""
+    digest: str = ""
+    """Of the tensors' file."""
+
+    @property
+    def id(self) -> str:
+        return f"vino-{digest_of(f'{self.digest}{self.config}'.encode())[:12]}"
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         config, file = Config.read(folder / "config.json"), folder / "model.safetensors"
         tensors, network = read_tensors(file, REMEDY), Network().eval().requires_grad_(False)
         try:
-            network.load_state_dict(within(tensors, "network"))
             adapter, prior = CropAdapter(**within(tensors, "adapter")), Moments(**within(tensors, "prior"))
+            network.load_state_dict(within(tensors, "network"))
         except (RuntimeError, TypeError) as error:
-            raise WeightsError(f"{file} does not fit this version of VINO; {REMEDY}") from error
-        identity = digest_of(file.read_bytes() + repr(config).encode())[:12]
-        return cls(config, network, within(tensors, "ranges"), adapter, prior, f"vino-{identity}")
+            raise WeightsError(f"{file} does not fit this version of VINO; train it again") from error
+        return cls(config, network, within(tensors, "ranges"), adapter, prior, digest_of(file.read_bytes())[:12])
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -58,9 +58,8 @@ def tile_passes(area: Box, sizes: Sizes, quality: Quality) -> list[Pass]:
     if quality == "fast":
         return []
     width, height = sides(area)
-    tiled = sizes.small < SMALL or (sizes.small if quality == "best" else sizes.usual) < MODEST
     length = strip_tiles(area)
-    wanted = max((WANTED_SIZE[quality] / sizes.small) ** 2, TILE_COUNTS[0] * tiled, length)
+    wanted = max((WANTED_SIZE[quality] / sizes.small) ** 2, _fewest_tiles(sizes, quality), length)
     wanted = min(wanted, GUESSED_TILES if sizes.guessed else TILE_COUNTS[-1], width * height / SMALLEST_TILE**2)
     share, passes = LIGHT if quality == "auto" and sizes.small >= SMALL and not length else SHARE, []
     while wanted > 2.5:
@@ -68,3 +67,9 @@ def tile_passes(area: Box, sizes: Sizes, quality: Quality) -> list[Pass]:
         passes += [Pass(tile, share=share) for tile in tile_grid(area, count)]
         wanted = count / COARSER[quality]
     return passes
+
+
+def _fewest_tiles(sizes: Sizes, quality: Quality) -> int:
+    if sizes.small < SMALL or sizes.usual < MODEST:
+        return 12 if quality == "best" else 4
+    return 4 if quality == "best" and sizes.small < MODEST else 0

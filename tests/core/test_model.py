@@ -78,6 +78,17 @@ def test_a_class_with_two_looks_finds_both_and_a_negative_removes_its_kind(model
     assert_found(detector.detect(image).boxes, boxes["crimson"] + boxes["navy"], least=1)
 
 
+def test_boxes_come_out_looser_for_a_user_who_draws_them_loosely(model):
+    image, boxes = discs(["crimson"] * 3)
+    widths = []
+    for margin in (0, 9):
+        detector = Detector(engine=model)
+        detector.add(image, "disc", np.array(boxes["crimson"][:6]) + np.array([-1, -1, 1, 1]) * margin)
+        found = detector.detect(image, "fast").boxes
+        widths.append(np.median(found[:, 2] - found[:, 0]))
+    assert widths == pytest.approx([64, 82], abs=6)
+
+
 def test_one_class_among_two_hundred_is_still_found(model):
     detector, corners = coin_finder(model), np.mgrid[0:400:20, 0:400:40].reshape(2, -1).T
     for number, (x, y) in enumerate(corners):

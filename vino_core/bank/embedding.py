@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from torch import Tensor
 
@@ -15,12 +16,13 @@ from vino_core.encoders.clip import crop_jpeg
 from vino_core.engine import Job, Window
 from vino_core.examples import Example, view_box
 from vino_core.images import Picture, load_picture
+from vino_core.network import Network
 from vino_core.zoom import SHARE
 
 BOXES_A_STEP = 100
 
 
-def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes]) -> Job[dict[str, bytes]]:
+def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes], network: Network) -> Job[dict[str, bytes]]:
     """One pass for each picture, however many boxes it holds."""
     users = defaultdict(list)
     for example in examples:
@@ -37,7 +39,8 @@ def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes]) -> J
             boxes = [example.views[index].box for example, index in step]
             scales = [size_of(example.views[0].box) / size_of(example.views[index].box) for example, index in step]
             tensor, aspect = features.boxes.new_tensor, picture.width / picture.height
-            encoded = encode_prompts(features, tensor(boxes), aspect, tensor(scales)).flat().cpu()
+            seen = encode_prompts(features, tensor(boxes), aspect, tensor(scales))
+            encoded = replace(seen, habit=network.habits(features, tensor(boxes), aspect)).flat().cpu()
             for (example, index), prompt in zip(step, encoded, strict=True):
                 prompts[example, index] = prompt
                 if index == len(example.views) - 1:

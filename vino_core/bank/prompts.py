@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 
 from vino_core.encoders.backbones import Features
 from vino_core.encoders.regions import COLOURS, colour_histograms, patch_centres, pooling_weights
-from vino_core.tensors import Tensors, centres, extents, iou, offsets
+from vino_core.tensors import Tensors, centres, extents, iou
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Prompts(Tensors):
     embeddings: Tensor  # N, 2, E; the most distinct proposal on the box, and the overlap-weighted mean
     colour: Tensor  # N, 64
     shape: Tensor  # N, 5; log size against the whole scene, log aspect, their squares, and |log aspect|
-    habit: Tensor  # N, 4; where the user's edges lie against the proposer's
+    habit: Tensor  # N, 5; see `habits`. Zero until the region head has looked
     boxed: Tensor  # N, 1; the proposer's best overlap
     cropped: Tensor  # N, 1; 1 for an example without a scene
 
@@ -31,7 +31,7 @@ class Prompts(Tensors):
 
     @classmethod
     def from_flat(cls, flat: Tensor, layers: int, width: int, embedding: int) -> Self:
-        shapes = [(layers, width), (3, layers, width), (2, embedding), (COLOURS,), (5,), (4,), (1,), (1,)]
+        shapes = [(layers, width), (3, layers, width), (2, embedding), (COLOURS,), (5,), (5,), (1,), (1,)]
         parts = flat.split([math.prod(shape) for shape in shapes], 1)
         return cls(*(part.unflatten(1, shape) for part, shape in zip(parts, shapes, strict=True)))
 
@@ -63,7 +63,6 @@ def encode_prompts(features: Features, boxes: Tensor, aspect: float, scale: floa
     commonness = (unit @ unit.mean(0)).expand_as(overlap)
     distinct = unit[commonness.masked_fill(overlap < 0.8 * best, math.inf).argmin(1)]
     votes = normalize((overlap / best).clamp(min=0.05) ** 8, 1, dim=1)
-    habit = offsets(boxes, votes @ features.boxes).clamp(-0.4, 0.4) * (best > 0.45)
 
     shape = log_shapes(boxes, aspect)
     shape[:, 0] += torch.as_tensor(scale, device=boxes.device).log()
@@ -73,7 +72,7 @@ def encode_prompts(features: Features, boxes: Tensor, aspect: float, scale: floa
         embeddings=torch.stack([distinct, normalize(votes @ unit, dim=-1)], 1),
         colour=inside @ colour_histograms(features),
         shape=torch.cat([shape, shape.square(), shape[:, 1:].abs()], 1),
-        habit=habit,
+        habit=torch.zeros_like(best).expand(-1, 5),
         boxed=best,
         cropped=torch.zeros_like(best),
     )

@@ -30,7 +30,7 @@ class Int8Linear(nn.Module):
         weight = linear.weight * step
         scale = weight.abs().amax(1, keepdim=True).clamp(min=1e-12) / WEIGHT_LIMIT
         levels = (weight / scale).round()
-        self.scaled_by_norm = norm is not None
+        self.comes_scaled = norm is not None
         if norm is not None:
             norm.weight = nn.Parameter(norm.weight / step, requires_grad=False)
             norm.bias = nn.Parameter(norm.bias / step + offset, requires_grad=False)
@@ -40,8 +40,13 @@ class Int8Linear(nn.Module):
         # Exact at the mean input, which removes the bias that rounding the weights would add.
         self.bias = nn.Buffer(linear(mean) - (levels * scale) @ (mean / step + offset))
 
+    def scale_outputs(self, gain: Tensor, offset: Tensor | float = 0) -> None:
+        """Of the last channels, as many as there are gains."""
+        self.scale[-len(gain) :] *= gain
+        self.bias[-len(gain) :] = self.bias[-len(gain) :] * gain + offset
+
     def forward(self, x: Tensor) -> Tensor:
-        x = x if self.scaled_by_norm else x * self.gain + self.offset
+        x = x if self.comes_scaled else x * self.gain + self.offset
         x = symbolic("QuantizeLinear", (x, self.one, self.zero), dtype=torch.uint8, shape=x.shape)
         inputs = (x, self.levels, self.one, self.scale, self.zero, None, self.bias)
         shape = (*x.shape[:-1], len(self.bias))
@@ -68,6 +73,13 @@ def quantise(network: Any, ranges: Mapping[str, Tensor]) -> None:
             Int8Linear(block.get_submodule(name), ranges[f"{index}.{name}"], norm)
             for name, norm in zip(LINEAR_LAYERS, (block.norm1, None, block.norm2, None), strict=True)
         )
+        # Attention takes means of the values, so scaling them scales its output.
+        qkv.scale_outputs(proj.gain, proj.offset)
+        proj.comes_scaled = True
+        for name, layer in (("ls1", proj), ("ls2", block.mlp.fc2)):
+            if hasattr(layer_scale := block.get_submodule(name), "gamma"):
+                layer.scale_outputs(layer_scale.gamma)
+                block.set_submodule(name, nn.Identity())
         block.attn = FusedAttention(qkv, proj, block.attn.num_heads)
 
 

@@ -18,8 +18,7 @@ from vino_core.fusion.spaces import Vectors, Whitened, blend, similarity
 from vino_core.tensors import Tensors
 
 MAPS = 6
-CLASS_FACTS = 8
-SCALARS = 60 + FITS
+SCALARS = 56 + FITS
 FUSED = slice(1, 5)
 """The scalars that come from cross-attention."""
 NEGATIVE_LEADS = slice(20, 23)
@@ -32,7 +31,7 @@ class Evidence(Tensors):
     queries: Tensor  # Q, 4; the proposer's boxes, then the peaks
     scalars: Tensor  # C, Q, SCALARS; the first is the frozen similarity
     maps: Tensor  # C, MAPS, rows, columns
-    facts: Tensor  # C, CLASS_FACTS; log size in this window, log aspect, their spreads, and the habit
+    facts: Tensor  # C, 4; log size in this window, log aspect, and their spreads
     aspect: Tensor  # of the window
 
 
@@ -115,7 +114,7 @@ def _class_facts(mean: Prompts, seen_size: Tensor, scale: float) -> Tensor:
     size, square = mean.shape[:, [0, 2]].T / boxes.clamp(min=1e-3)
     spreads = torch.stack([square - size.square(), mean.shape[:, 3] - mean.shape[:, 1].square()], 1).clamp(min=0).sqrt()
     size = torch.where(boxes > 1e-3, size - math.log(scale), seen_size)
-    return torch.cat([size[:, None], mean.shape[:, 1:2], spreads, mean.habit], 1)
+    return torch.cat([size[:, None], mean.shape[:, 1:2], spreads], 1)
 
 
 def _ridge_weights(kernel: Tensor, classes: Classes) -> Tensor:

@@ -1,5 +1,6 @@
 """The box and segmentation head: a small network that looks at the pixels in and around each query."""
 
+import math
 from dataclasses import dataclass
 from typing import Self, cast
 
@@ -7,48 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from vino_core.bank.prompts import log_shapes
-from vino_core.encoders.backbones import Features
-from vino_core.encoders.regions import pooling_weights
-from vino_core.fusion.evidence import MAPS, Evidence
-from vino_core.tensors import Tensors, around, centres, extents, grown
+from vino_core.heads.views import BINS, HINTS, PRIORS, Views, mirrored_edges
+from vino_core.tensors import Tensors, around, centres, extents
 
-SIDE = 48
-BINS = SIDE // 2
-FRAME = 1.7
-"""How much larger than its query the view is."""
 SUMMARY = 32
-HINTS = MAPS + 3 + 2
-PRIORS = 7
-
-
-@dataclass(frozen=True, eq=False)
-class Views(Tensors):
-    frames: Tensor  # N, 4; 0..1 of the window
-    pixels: Tensor  # N, 3, 48, 48
-    hints: Tensor  # N, HINTS, 12, 12; the class's maps, and how much each patch resembles the query's middle
-    priors: Tensor  # N, PRIORS
-
-    @classmethod
-    def cut(cls, features: Features, evidence: Evidence, boxes: Tensor, classes: Tensor) -> Self:
-        layers, rows, columns, _ = features.patches.shape
-        frames = grown(visible(boxes, rows, columns), FRAME)
-        patches = features.patches.flatten(1, 2)
-        patches = functional.normalize(patches - patches.mean(1, keepdim=True), dim=-1)
-        middles = functional.normalize(pooling_weights(grown(boxes, 0.7), rows, columns) @ patches, dim=-1)
-        likeness = (middles @ patches.mT)[[0, layers // 2, -1]].transpose(0, 1).unflatten(2, (rows, columns))
-        coarse = sampling_grid(frames, SIDE // 4)
-        maps = _sample(torch.cat([evidence.maps[classes] * 3, likeness * 2], 1), coarse)
-        inside = (coarse.abs() < 1).permute(0, 3, 1, 2).float()
-
-        shapes, facts = log_shapes(frames, float(evidence.aspect)), evidence.facts[classes]
-        priors = [
-            (facts[:, :2] - shapes).clamp(-2, 2),
-            facts[:, 2:4],
-            shapes[:, :1] / 2 + 1,
-            extents(boxes) / extents(frames),
-        ]
-        return cls(frames, _pixels(features, frames), torch.cat([maps, inside], 1), torch.cat(priors, 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,42 +19,21 @@ class Refined(Tensors):
     edges: Tensor  # N, 4, BINS; log probabilities of x1, y1, x2, y2 across the frame
     masks: Tensor  # N, 48, 48; logits over the frame
     quality: Tensor  # N; a logit of the box's overlap with an object
-    summary: Tensor  # N, SUMMARY
 
     def positions(self) -> Tensor:
         """N x 4, 0..1 of the frame."""
         return self.edges.exp() @ torch.linspace(0, 1, BINS, device=self.edges.device)
 
+    def with_mirror(self, mirror: Self) -> Self:
+        """The first few, averaged with what their mirrored views gave."""
+        own = self[: len(mirror.quality)]
+        edges = torch.logaddexp(own.edges, mirrored_edges(mirror.edges, 0)) - math.log(2)
+        both = type(self)(edges, (own.masks + mirror.masks.flip(-1)) / 2, (own.quality + mirror.quality) / 2)
+        return self.join([both, self[len(edges) :]])
+
     def boxes(self, frames: Tensor) -> Tensor:
         boxes = frames[:, :2].tile(2) + self.positions() * extents(frames).tile(2)
         return around(centres(boxes), extents(boxes)).clamp(0, 1)
-
-
-def visible(boxes: Tensor, rows: int, columns: int) -> Tensor:
-    """The boxes, grown to at least one patch: a peak places a smaller object no better than that."""
-    return around(centres(boxes), torch.maximum(extents(boxes), boxes.new_tensor([1 / columns, 1 / rows])))
-
-
-def sampling_grid(frames: Tensor, side: int) -> Tensor:
-    """N x side x side x 2, for `grid_sample`."""
-    steps = (torch.arange(side, device=frames.device) + 0.5) / side
-    x, y = (2 * (frames[:, :2, None] + steps * extents(frames)[..., None]) - 1).unbind(1)
-    return torch.stack(torch.broadcast_tensors(x[:, None, :], y[:, :, None]), -1)
-
-
-def _sample(images: Tensor, grid: Tensor) -> Tensor:
-    return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
-
-
-def _pixels(features: Features, frames: Tensor) -> Tensor:
-    """Large frames are read from a smaller copy, against aliasing. Each view gets its own contrast."""
-    image, grid = features.pixels.permute(2, 0, 1)[None].float(), sampling_grid(frames, SIDE)
-    pixels = _sample(image.expand(len(grid), -1, -1, -1), grid)
-    large = (extents(frames) * frames.new_tensor([image.shape[3], image.shape[2]])).amin(1) > 2.5 * SIDE
-    if count := int(large.sum()):
-        pixels[large] = _sample(functional.avg_pool2d(image, 4).expand(count, -1, -1, -1), grid[large])
-    pixels = pixels - pixels.mean((2, 3), keepdim=True)
-    return pixels / (pixels.square().mean((1, 2, 3), keepdim=True).sqrt() + 4)
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -109,12 +51,14 @@ class RegionHead(nn.Module):
         self.middle = _convolution(32 + HINTS + 5, 48)
         self.priors = nn.Linear(PRIORS, 5)
         self.deep = nn.Sequential(_convolution(48, 64, 3, 2), _convolution(64, 64))  # 6 x 6
-        self.whole = nn.Sequential(nn.Flatten(), nn.Linear(64 * 36, 128), nn.LayerNorm(128), nn.ReLU())
+        self.seen, self.votes = nn.Linear(64 * 36, 128), nn.Linear(8 * BINS, 128, bias=False)
+        self.whole = nn.Sequential(nn.LayerNorm(128), nn.ReLU())
         self.lift, self.context = nn.Conv2d(64, 48, 1), nn.Linear(128, 48)
         self.up = nn.Sequential(_convolution(48, 32), nn.ConvTranspose2d(32, 16, 2, 2))
         self.fine = _convolution(16, 16)
         self.mask = nn.Sequential(nn.Conv2d(16, 4, 1), nn.PixelShuffle(2))
-        self.profile = nn.Sequential(nn.Conv1d(32, 32, 3, padding=1), nn.ReLU(), nn.Conv1d(32, 2, 3, padding=1))
+        self.lines, self.line_context = nn.Conv1d(32 + 4, 48, 3, padding=1), nn.Linear(128, 2 * 48)
+        self.profile = nn.Sequential(nn.ReLU(), nn.Conv1d(48, 2, 3, padding=1))
         self.edge_prior = nn.Linear(128, 4 * BINS)
         self.summary, self.quality = nn.Sequential(nn.Linear(128, SUMMARY), nn.GELU()), nn.Linear(SUMMARY, 1)
         self.to(memory_format=torch.channels_last)
@@ -127,19 +71,17 @@ class RegionHead(nn.Module):
 
     def forward(self, views: Views) -> Refined:
         stem = self.stem(views.pixels.contiguous(memory_format=torch.channels_last))
-        priors = self.priors(views.priors)[..., None, None].expand(-1, -1, SIDE // 4, SIDE // 4)
+        priors = self.priors(views.priors)[..., None, None].expand(-1, -1, *views.hints.shape[2:])
         hints = torch.cat([views.hints, priors], 1).contiguous(memory_format=torch.channels_last)
         middle = self.middle(torch.cat([self.down(stem), hints], 1))
         deep = self.deep(middle)
-        whole = self.whole(deep)
+        whole = self.whole(self.seen(deep.flatten(1)) + self.votes(views.votes.flatten(1)))
         lifted = self.lift(deep) + self.context(whole)[..., None, None]
         fine = self.fine(stem + self.up(middle + functional.interpolate(lifted, scale_factor=2)))
-        across, down = (
-            self.profile(
-                torch.cat([functional.max_pool2d(fine, line), functional.avg_pool2d(fine, line)], 1).flatten(2)
-            )
-            for line in ((BINS, 1), (1, BINS))
-        )
-        edges = torch.stack([across, down], 2).flatten(1, 2) + self.edge_prior(whole).unflatten(1, (4, BINS))
-        summary = self.summary(whole)
-        return Refined(edges.log_softmax(2), self.mask(fine)[:, 0], self.quality(summary)[:, 0], summary)
+        contexts, profiles = self.line_context(whole)[..., None].chunk(2, 1), []
+        for axis, line in enumerate(((BINS, 1), (1, BINS))):
+            pooled = [pool(fine, line).flatten(2) for pool in (functional.max_pool2d, functional.avg_pool2d)]
+            lines = self.lines(torch.cat([*pooled, views.votes[:, axis::2].flatten(1, 2)], 1))
+            profiles.append(self.profile(lines + contexts[axis]))
+        edges = torch.stack(profiles, 2).flatten(1, 2) + self.edge_prior(whole).unflatten(1, (4, BINS))
+        return Refined(edges.log_softmax(2), self.mask(fine)[:, 0], self.quality(self.summary(whole))[:, 0])

@@ -18,7 +18,7 @@ from vino_core.config import SlotRules
 from vino_core.encoders.backbones import Features
 from vino_core.fusion.evidence import Evidence, gather_evidence
 from vino_core.fusion.spaces import Vectors, Whitened, similarity
-from vino_core.tensors import Tensors, areas, iou, shifted
+from vino_core.tensors import Tensors, areas, iou
 from vino_core.training.scenes import Scene
 
 CPU = torch.device("cpu")
@@ -33,7 +33,6 @@ class Targets(Tensors):
     scene: Tensor
     objects: Tensor  # N; indices into the scene's truth
     classes: Tensor  # N
-    habit: Tensor  # 4; how this episode's made-up user draws boxes
 
 
 @dataclass(frozen=True)
@@ -98,13 +97,11 @@ class Library:
         sample = [self.moments[index] for index in rng.sample(supports, min(len(supports), 12))]
         whitening = Whitening.of(Moments.pooled([self.moments[target], self.prior] if as_crops else sample))
 
-        habit = torch.zeros(4)
-        if not as_crops and rng.random() < 0.25:
-            habit = torch.tensor([-1, -1, 1, 1]) * rng.gauss(0.02, 0.05) + torch.tensor(
-                [rng.gauss(0, 0.015) for _ in "xyXY"]
-            )
-        rules = SlotRules(slots=rng.choice([5, 5, 5, 10]))
-        slots = [self._slots([self._prompt(i, as_crops, habit) for i in found], rules) for found in examples.values()]
+        looseness = rng.gauss(0.04, 0.1) if rng.random() < 0.25 else 0
+        rules = SlotRules(slots=rng.choice([5, 5, 10, 16]))
+        slots = [
+            self._slots([self._prompt(i, as_crops, looseness) for i in found], rules) for found in examples.values()
+        ]
         classes = [ClassSlots(positives) for positives in slots]
         if not as_crops and rng.random() < 0.25:
             classes = self._corrected(classes, list(examples), rng.choice(supports), whitening, rules, rng)
@@ -113,7 +110,7 @@ class Library:
         evidence = gather_evidence(image, stacked, float(scene.place.aspect), float(scene.place.scale))
         matches = (scene.truth.labels[:, None] == torch.tensor(list(examples))) & (target == home)
         objects, owners = (column.clone() for column in matches.nonzero().unbind(1))
-        return Episode(evidence.half(), Targets(torch.tensor(target), objects, owners, habit))
+        return Episode(evidence.half(), Targets(torch.tensor(target), objects, owners))
 
     def _examples(self, home: int, as_crops: bool, rng: random.Random) -> dict[int, list[Instance]]:
         """For some classes of `home` and some that it lacks, examples at about its zoom; a few of them are wrong."""
@@ -135,13 +132,14 @@ class Library:
                 examples[label] = chosen
         return examples
 
-    def _prompt(self, instance: Instance, as_crop: bool, habit: Tensor) -> Prompts:
+    def _prompt(self, instance: Instance, as_crop: bool, looseness: float) -> Prompts:
+        """`looseness` is the log of how much larger than the object this episode's user draws its box."""
         if as_crop:
             return self.crops[instance]
         prompt = self.prompts[instance[0]][instance[1] : instance[1] + 1].to(CPU)
-        size = prompt.shape[:, :1] + (habit[2:] - habit[:2]).mean().log1p()
+        size = prompt.shape[:, :1] + looseness
         shape = torch.cat([size, prompt.shape[:, 1:2], size.square(), prompt.shape[:, 3:]], 1)
-        return replace(prompt, shape=shape, habit=prompt.habit + habit * (prompt.boxed > 0.45))
+        return replace(prompt, shape=shape)
 
     @staticmethod
     def _slots(prompts: Sequence[Prompts], rules: SlotRules) -> Slots:
@@ -171,8 +169,3 @@ class Library:
                 replace(item, negatives=negatives) if wrong[mistakes].all() and rng.random() < 0.8 else item
             )
         return corrected
-
-
-def drawn_boxes(scene: Scene, targets: Targets) -> Tensor:
-    """The targets' boxes as the episode's user would draw them."""
-    return shifted(scene.truth.boxes[targets.objects], targets.habit).clamp(0, 1)

@@ -8,6 +8,8 @@ from torchvision.ops import generalized_box_iou_loss
 
 from vino_core.tensors import offsets
 
+Losses = dict[str, Tensor]
+
 
 def focal_loss(scores: Tensor, targets: Tensor) -> Tensor:
     """The quality focal loss: its target is how good the box is, so that scores rank boxes."""
@@ -15,7 +17,7 @@ def focal_loss(scores: Tensor, targets: Tensor) -> Tensor:
     return functional.binary_cross_entropy(scores, targets, reduction="none") * (scores - targets).abs()
 
 
-def box_losses(boxes: Tensor, truth: Tensor, weights: Tensor) -> dict[str, Tensor]:
+def box_losses(boxes: Tensor, truth: Tensor, weights: Tensor) -> Losses:
     """L1 is in units of the true box, so that small objects count as much as large ones."""
     weights = weights / weights.sum().clamp(min=1e-6)
     moves = offsets(boxes, truth)
@@ -33,7 +35,7 @@ def edge_loss(log_probabilities: Tensor, positions: Tensor) -> Tensor:
     return -((1 - distance).clamp(min=0) * log_probabilities).sum(-1).mean(-1)
 
 
-def mask_losses(logits: Tensor, truth: Tensor) -> dict[str, Tensor]:
+def mask_losses(logits: Tensor, truth: Tensor) -> Losses:
     if not len(logits):
         return {"mask": logits.sum(), "dice": logits.sum()}
     probabilities = logits.sigmoid()

@@ -63,12 +63,16 @@ def fit(
     decay: float,
     seed: int,
 ) -> None:
-    """Minimise the sum of `losses`. Each step has its own seed, so a resumed run equals an unbroken one."""
+    """Minimise the sum of `losses`. Each step has its own seed, so a resumed run equals an unbroken one.
+
+    The module ends as the mean of its states over the second half of the steps, which does better on new domains.
+    """
+    mean = {name: value.clone() for name, value in module.state_dict().items() if value.is_floating_point()}
     optimiser, done = Optimiser(module.parameters(), decay), 0
     if checkpoint.exists():
         saved = load_file(checkpoint, str(optimiser.parameters[0].device))
         module.load_state_dict(within(saved, "module"))
-        optimiser.state, done = within(saved, "optimiser"), int(saved["step"])
+        optimiser.state, mean, done = within(saved, "optimiser"), within(saved, "mean"), int(saved["step"])
     task, saved_at = progress.add_task(checkpoint.stem, total=steps, completed=done), time.monotonic()
     smooth: dict[str, float] = {}
     module.train()
@@ -78,13 +82,16 @@ def fit(
             terms = losses(random.Random(f"{seed} {step}"))
             torch.stack(list(terms.values())).sum().backward()
         optimiser.step(rate * min(step / 50, 1, 1.4 * (1 - step / steps) + 0.01), step)
+        state = module.state_dict()
+        mean = {name: value.lerp(state[name], 1 / max(step - steps // 2, 1)) for name, value in mean.items()}
         smooth = {name: 0.98 * smooth.get(name, term.item()) + 0.02 * term.item() for name, term in terms.items()}
         shown = " ".join(f"{name} {value:.3f}" for name, value in smooth.items())
         progress.update(task, completed=step, description=f"{checkpoint.stem}: {shown}")
         if step == steps or time.monotonic() - saved_at > SAVE_EVERY_SECONDS:
-            state = under("module", module.state_dict()) | under("optimiser", optimiser.state)
-            write_tensors(state | {"step": torch.tensor(step)}, checkpoint)
+            saved = under("module", state) | under("optimiser", optimiser.state) | under("mean", mean)
+            write_tensors(saved | {"step": torch.tensor(step)}, checkpoint)
             saved_at = time.monotonic()
             if not progress.console.is_terminal:
                 progress.console.print(f"{checkpoint.stem}: step {step} of {steps}, {shown}")
+    module.load_state_dict(module.state_dict() | mean)
     module.eval()

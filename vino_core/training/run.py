@@ -25,13 +25,17 @@ from vino_core.fusion.evidence import Evidence
 from vino_core.network import Network, make_tokens
 from vino_core.recipe import Recipe
 from vino_core.tensors import under, within, write_tensors
-from vino_core.training import stages
+from vino_core.training import regions, stages
 from vino_core.training.episodes import Episode, Library, Targets
+from vino_core.training.losses import Losses
+from vino_core.training.objects import objects_of
 from vino_core.training.optimiser import fit
 from vino_core.training.scenes import Draft, Scene, cache_scene, plan_scenes
 from vino_core.training.teacher import teach_masks
 from vino_core.weights import Weights
 
+VERSION = 2
+"""Raise it whenever the files in a run's folder change their meaning."""
 CHUNK = 250
 CALIBRATION_IMAGES = 32
 
@@ -44,9 +48,10 @@ class Run:
         self.config, self.runtime, self.progress = config, runtime, progress
         folder.mkdir(parents=True, exist_ok=True)
         made_from = {"sets": [str(path.resolve()) for path in sets], "scenes": recipe.scenes, "seed": recipe.seed}
-        record, text = folder / "run.json", json.dumps(made_from | asdict(config.backbones), indent=2)
+        settings = asdict(config.backbones) | {"version": VERSION}
+        record, text = folder / "run.json", json.dumps(made_from | settings, indent=2)
         if record.exists() and record.read_text() != text:
-            raise InputError(f"{folder} holds a run on other sets, scenes, seed or backbones; name a new folder")
+            raise InputError(f"{folder} holds a run of other sets, scenes, seed, backbones or release; name a new one")
         record.write_text(text)
         torch.manual_seed(recipe.seed)
         self.network = Network().to(runtime.device).eval()
@@ -125,9 +130,7 @@ class Run:
         vars(self).pop("library", None)  # It holds gigabytes, and nothing else needs it.
         return episodes
 
-    def _fit(
-        self, name: str, losses: Callable[[random.Random], stages.Losses], steps: int, rate: float, decay: float
-    ) -> None:
+    def _fit(self, name: str, losses: Callable[[random.Random], Losses], steps: int, rate: float, decay: float) -> None:
         module, checkpoint = self.network.get_submodule(name), self.folder / f"{name}.safetensors"
         fit(module, losses, checkpoint, self.progress, steps=steps, rate=rate, decay=decay, seed=self.recipe.seed)
 
@@ -141,11 +144,11 @@ class Run:
 
     def train_region(self) -> None:
         teach_masks(self.scenes, self.recipe.taught_scenes, self._kept, self.config, self.runtime, self.progress)
-        starts = cache(lambda: [(episode, stages.region_starts(self.network, episode)) for episode in self.episodes])
+        starts = cache(lambda: [(episode, regions.region_starts(self.network, episode)) for episode in self.episodes])
         head = self.network.region
         self._fit(
             "region",
-            lambda rng: stages.region_losses(head, starts(), self.scenes, rng),
+            lambda rng: regions.region_losses(head, starts(), self.scenes, rng),
             self.recipe.region_steps,
             6e-3,
             0.05,
@@ -159,9 +162,7 @@ class Run:
                 evidence = episode.evidence.to(self.runtime.device)
                 features = self.scenes[int(episode.targets.scene)].features().to(self.runtime.device)
                 selection = self.network.select(evidence)
-                tokens = make_tokens(
-                    evidence, selection, *self.network.refine(features, evidence, selection), features.boxes
-                )
+                tokens = make_tokens(evidence, selection, *self.network.refine(features, evidence, selection), features)
                 tensors |= under(str(number), vars(tokens.half()) | {"boxes": tokens.boxes, "starts": tokens.starts})
             return tensors
 
@@ -169,7 +170,7 @@ class Run:
         for numbers in self.progress.track(_chunks(self.recipe.episodes), description="tokens"):
             tensors = self._kept(f"tokens/{heads}-{numbers.start}-{numbers.stop}", partial(refine, numbers))
             for number in numbers:
-                objects = stages.objects_of(self.episodes[number], self.scenes, self.runtime.device, as_drawn=True)
+                objects = objects_of(self.episodes[number], self.scenes, self.runtime.device)
                 batches.append((Tokens(**within(tensors, str(number))), objects))
         losses = partial(stages.decoder_losses, self.network.decoder, batches)
         self._fit("decoder", losses, self.recipe.decoder_steps, 3e-3, 0.1)

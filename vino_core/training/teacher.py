@@ -13,7 +13,7 @@ from torch.nn.functional import grid_sample
 from vino_core.config import Config
 from vino_core.encoders.runtime import Runtime
 from vino_core.encoders.segmenter import Segmenter
-from vino_core.heads.region import sampling_grid
+from vino_core.heads.views import sampling_grid
 from vino_core.tensors import areas
 from vino_core.training.scenes import MASK_SIDE, Scene
 
