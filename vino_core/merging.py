@@ -14,11 +14,11 @@ from vino_core.zoom import Pass
 
 DUPLICATE = 0.65
 """Within a window, where the decoder has already drawn duplicates together."""
-SAME_OBJECT = 0.55
+SAME_OBJECT = 0.62
 """Between windows."""
 RIVAL = 0.7
-CLEAR_SIZE = 0.1
-"""A window has a full say on an object of at least this share of its side."""
+CLEAR_SIZE = 0.2
+"""A window's say on an object grows with its patches, and with the object up to this share of its side."""
 
 
 def placed(found: Candidates, where: Pass, area: Box) -> Candidates:
@@ -70,7 +70,7 @@ def one_class_each(found: Candidates) -> Candidates:
 
 
 def _say(boxes: Tensor, where: Pass) -> Tensor:
-    return (areas(boxes).sqrt() / size_of(where.box) / CLEAR_SIZE).clamp(max=1) ** 2
+    return where.share * (areas(boxes).sqrt() / size_of(where.box) / CLEAR_SIZE).clamp(max=1) ** 2
 
 
 def _inside(boxes: Tensor, window: Box, area: Box) -> Tensor:
