@@ -16,7 +16,7 @@ from vino_core.fusion.selection import FLOOR, MAX_QUERIES, select_queries
 from vino_core.heads.alignment import AlignmentHead
 from vino_core.heads.region import Refined, RegionHead
 from vino_core.heads.views import Views
-from vino_core.tensors import Tensors, offsets
+from vino_core.tensors import Tensors, iou, offsets
 
 MAX_TOKENS = 400
 MIRRORED = 24
@@ -31,7 +31,6 @@ class Selection(Tensors):
     presence: Tensor  # C, k; logits
     competition: Tensor  # C, k; log probabilities
     boxes: Tensor  # k, 4
-    unvetoed: Tensor  # C, k
 
     @property
     def scores(self) -> Tensor:
@@ -55,11 +54,9 @@ class Network(nn.Module):
     def select(self, evidence: Evidence, fusion: bool = True, alignment: bool = True) -> Selection:
         standard = self.alignment.standardise(evidence.scalars, fusion)
         presence, competition = self.alignment(standard, alignment)
-        every = Selection(standard, presence, competition, evidence.queries, unvetoed(evidence.scalars))
+        every = Selection(standard, presence, competition, evidence.queries)
         kept = select_queries(evidence.queries, every.scores.amax(0))
-        return Selection(
-            standard[:, kept], presence[:, kept], competition[:, kept], every.boxes[kept], every.unvetoed[:, kept]
-        )
+        return Selection(standard[:, kept], presence[:, kept], competition[:, kept], every.boxes[kept])
 
     def refine(self, features: Features, evidence: Evidence, selection: Selection) -> tuple[Refined, Tensor]:
         """Each query is looked at with the maps of its likeliest class. Also returns the frames."""
@@ -84,7 +81,9 @@ class Network(nn.Module):
         refined, frames = self.refine(features, evidence, selection)
         tokens = make_tokens(evidence, selection, refined, frames, features)
         scores, boxes = self.decoder(tokens)
-        scores = scores * selection.unvetoed[tokens.classes, tokens.queries]
+        # By the query that fits the final box best, or a loose one could slip past a negative and then tighten.
+        fitting = iou(boxes[:, None], evidence.queries).argmax(1)
+        scores = scores * unvetoed(evidence.scalars[tokens.classes, fitting])
         return Candidates(boxes, scores, tokens.classes, refined.masks[tokens.queries], frames[tokens.queries])
 
 
