@@ -47,7 +47,7 @@ def search(
     selection = weights.network.select(evidence, config.fusion, config.alignment)
     found = weights.network(features, evidence, selection)
     scores = found.scores * found.scores.new_tensor(trust)[found.classes]
-    boxes = shifted(found.boxes, likely_offsets(stacked.mean(), stacked.examples)[found.classes]).clamp(0, 1)
+    boxes = shifted(found.boxes, likely_offsets(stacked.mean, stacked.examples)[found.classes]).clamp(0, 1)
     labelled = found.classes.new_tensor(labels)[found.classes]
     return replace(found, boxes=boxes, scores=scores, classes=labelled), ran_out(selection)
 

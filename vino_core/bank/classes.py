@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -50,5 +51,6 @@ class Classes:
         slots = Prompts.from_flat(flat, layers, width, like.embeddings.shape[1])
         return cls(slots, tally / tally.sum(1, keepdim=True), tally.sum(1), padded(own), padded(against))
 
+    @cached_property
     def mean(self) -> Prompts:
         return self.slots.map(lambda value: (self.weights @ value.flatten(1)).unflatten(1, value.shape[1:]))

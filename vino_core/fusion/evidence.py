@@ -37,7 +37,7 @@ class Evidence(Tensors):
 
 def gather_evidence(image: Whitened, classes: Classes, aspect: float, scale: float) -> Evidence:
     """`scale` is the window's side over its image's."""
-    features, mean = image.features, classes.mean()
+    features, mean = image.features, classes.mean
     slots, centres = Vectors.of(classes.slots, image.whitening), Vectors.of(mean, image.whitening)
     kernel = slots.cosines(slots)
     ridge = _ridge_weights(kernel, classes)

@@ -59,10 +59,14 @@ def _likeness(features: Features, boxes: Tensor) -> Tensor:
     """N x 3 x rows x columns: how much each patch resembles the middle of each box, in three layers."""
     layers, rows, columns, _ = features.patches.shape
     patches = features.patches.flatten(1, 2)
-    patches = patches - patches.mean(1, keepdim=True)
-    patches /= patches.norm(dim=-1, keepdim=True).clamp(min=1e-12)
+    patches = functional.normalize(patches - patches.mean(1, keepdim=True), dim=-1)
     middles = functional.normalize(pooling_weights(grown(boxes, 0.7), rows, columns) @ patches, dim=-1)
     return torch.unflatten((middles @ patches.mT)[[0, layers // 2, -1]].transpose(0, 1), 2, (rows, columns))
+
+
+def bin_shares(positions: Tensor) -> Tensor:
+    """... x BINS: each position, 0..1 of the frame, shared between the two bins beside it."""
+    return (1 - (positions[..., None] * (BINS - 1) - torch.arange(BINS, device=positions.device)).abs()).clamp(min=0)
 
 
 def mirrored_edges(bins: Tensor, axis: int) -> Tensor:
@@ -74,10 +78,7 @@ def mirrored_edges(bins: Tensor, axis: int) -> Tensor:
 
 def visible(boxes: Tensor, rows: int, columns: int) -> Tensor:
     """The boxes, grown to at least one patch: a peak places a smaller object no better than that."""
-    extent = extents(boxes)
-    return around(
-        centres(boxes), torch.stack([extent[:, 0].clamp(min=1 / columns), extent[:, 1].clamp(min=1 / rows)], 1)
-    )
+    return around(centres(boxes), torch.maximum(extents(boxes), boxes.new_tensor([1 / columns, 1 / rows])))
 
 
 def sampling_grid(frames: Tensor, side: int) -> Tensor:
@@ -96,9 +97,8 @@ def _votes(proposals: Tensor, boxes: Tensor, frames: Tensor) -> Tensor:
     overlap, nearest = iou(boxes[:, None], proposals).topk(VOTERS, 1)
     edges = offsets(proposals[nearest], frames[:, None])  # N, VOTERS, 4
     edges[..., 2:] += 1
-    shares = (1 - (edges[..., None] * (BINS - 1) - torch.arange(BINS, device=boxes.device)).abs()).clamp(min=0)
     weights = torch.stack([overlap**2, overlap * (12 * overlap).softmax(1)], 1)
-    return 2 * torch.einsum("nkv,nveb->nekb", weights, shares).log1p()
+    return 2 * torch.einsum("nkv,nveb->nekb", weights, bin_shares(edges)).log1p()
 
 
 def _pixels(features: Features, frames: Tensor) -> Tensor:

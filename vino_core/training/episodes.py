@@ -157,7 +157,7 @@ class Library:
     ) -> list[ClassSlots]:
         """Add negatives as a user would: the likeliest mistakes in another scene."""
         truth, features = self.scenes[index].truth, self.scenes[index].features().to(CPU)
-        centres = Vectors.of(Classes.stack(classes, Slots(), features).mean(), whitening)
+        centres = Vectors.of(Classes.stack(classes, Slots(), features).mean, whitening)
         scores = similarity(centres.cosines(Whitened(features, whitening).proposals))
         overlap = iou(features.boxes[:, None], truth.boxes)
         corrected = []

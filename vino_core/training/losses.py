@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import generalized_box_iou_loss
 
+from vino_core.heads.views import bin_shares
 from vino_core.tensors import offsets
 
 Losses = dict[str, Tensor]
@@ -30,9 +31,7 @@ def box_losses(boxes: Tensor, truth: Tensor, weights: Tensor) -> Losses:
 
 def edge_loss(log_probabilities: Tensor, positions: Tensor) -> Tensor:
     """Cross-entropy of each edge's distribution against the two bins beside its true position, 0..1."""
-    bins = log_probabilities.shape[-1]
-    distance = (positions.clamp(0, 1)[..., None] * (bins - 1) - torch.arange(bins, device=positions.device)).abs()
-    return -((1 - distance).clamp(min=0) * log_probabilities).sum(-1).mean(-1)
+    return -(bin_shares(positions.clamp(0, 1)) * log_probabilities).sum(-1).mean(-1)
 
 
 def mask_losses(logits: Tensor, truth: Tensor) -> Losses:
