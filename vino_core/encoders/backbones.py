@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import ImageOps
 from torch import Tensor, nn
 
 from vino_core.boxes import sides
@@ -51,9 +51,10 @@ def render(window: Window, config: BackboneConfig) -> dict[str, Tensor]:
     coarse = _grid(config.proposer_patches * window.share, aspect, config.proposer_grid)
     fine = _grid(config.matcher_patches * window.share, aspect, math.inf)
     large = window.picture.render(window.box, (coarse[0] * proposer.PATCH, coarse[1] * proposer.PATCH))
-    large = ImageOps.mirror(large) if window.flipped else large
-    small = large.resize((fine[0] * matcher.PATCH, fine[1] * matcher.PATCH), Image.Resampling.BICUBIC)
-    return {"proposer": torch.from_numpy(np.array(large)), "matcher": torch.from_numpy(np.array(small))}
+    pixels = torch.from_numpy(np.array(ImageOps.mirror(large) if window.flipped else large))
+    size = fine[1] * matcher.PATCH, fine[0] * matcher.PATCH
+    small = nn.functional.interpolate(pixels[None].permute(0, 3, 1, 2), size, mode="bicubic", antialias=True)
+    return {"proposer": pixels, "matcher": small[0].permute(1, 2, 0)}
 
 
 def _grid(patches: float, aspect: float, longest: float) -> tuple[int, int]:
@@ -79,7 +80,8 @@ class Backbones:
             alike[images["proposer"].shape, images["matcher"].shape].append(index)
         found: dict[int, Features] = {}
         for indices in alike.values():
-            large, small = (torch.stack([inputs[index][name] for index in indices]) for name in self.networks)
+            # Stacking with torch would leave its threads spinning on the cores that the backbones need.
+            large, small = (torch.from_numpy(np.stack([inputs[i][name] for i in indices])) for name in self.networks)
             found |= zip(indices, self.forward(large.to(self.device), small.to(self.device)), strict=True)
         return [found[index] for index in range(len(windows))]
 

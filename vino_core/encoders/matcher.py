@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from vino_core.encoders.hub import pretrained_tensors
-from vino_core.encoders.pixels import IMAGENET_COLOURS, standardise
+from vino_core.encoders.pixels import IMAGENET_COLOURS, PatchEmbedding
 
 PATCH = 14
 
@@ -17,7 +17,7 @@ class Matcher(nn.Module):
     def __init__(self, vit: Any, layers: Sequence[int]) -> None:
         super().__init__()
         self.layers = tuple(layers)
-        self.patches = vit.patch_embed.proj
+        self.patches = PatchEmbedding(vit.patch_embed.proj, IMAGENET_COLOURS)
         self.blocks = vit.blocks[: max(layers)]
         positions = vit.pos_embed[0]
         if vit.reg_token is None:
@@ -30,16 +30,14 @@ class Matcher(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor]:
         """B x H x W x 3 bytes to B x layers x patches x width, each vector layer-normalised."""
-        patches = self.patches(standardise(pixels, IMAGENET_COLOURS))
-        patches = patches + nn.functional.interpolate(self.positions, patches.shape[2:], mode="bilinear")
-        tokens = torch.cat([self.prefix.expand(patches.shape[0], -1, -1), patches.flatten(2).transpose(1, 2)], 1)
+        patches = self.patches(pixels)
+        positions = nn.functional.interpolate(self.positions, patches.shape[1:3], mode="bilinear").permute(0, 2, 3, 1)
+        tokens = torch.cat([self.prefix.expand(patches.shape[0], -1, -1), (patches + positions).flatten(1, 2)], 1)
         outputs = []
         for depth, block in enumerate(self.blocks, 1):
             tokens = block(tokens)
             if depth in self.layers:
-                outputs.append(
-                    nn.functional.layer_norm(tokens[:, self.prefix.shape[1] :], self.patches.weight.shape[:1])
-                )
+                outputs.append(nn.functional.layer_norm(tokens[:, self.prefix.shape[1] :], self.prefix.shape[2:]))
         return (torch.stack(outputs, 1),)
 
 

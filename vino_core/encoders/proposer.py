@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from vino_core.encoders.hub import pretrained_tensors
-from vino_core.encoders.pixels import CLIP_COLOURS, standardise
+from vino_core.encoders.pixels import CLIP_COLOURS, PatchEmbedding
 
 PATCH = 32
 
@@ -21,7 +21,7 @@ class Proposer(nn.Module):
 
         super().__init__()
         self.grid = grid
-        self.patches = nn.Conv2d(3, width, PATCH, PATCH, bias=False)
+        self.patches = PatchEmbedding(nn.Conv2d(3, width, PATCH, PATCH, bias=False), CLIP_COLOURS)
         self.class_token = nn.Parameter(torch.zeros(width))
         self.positions = nn.Parameter(torch.zeros(1 + grid * grid, width))
         self.pre_norm, self.post_norm, self.merge_norm = (nn.LayerNorm(width) for _ in range(3))
@@ -39,11 +39,11 @@ class Proposer(nn.Module):
 
     def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """B x H x W x 3 bytes to boxes (cxcywh, 0..1 of the square), embeddings, and the logits' shift and scale."""
-        patches = self.patches(standardise(pixels, CLIP_COLOURS))  # B, width, rows, columns
-        batch, _, rows, columns = patches.shape
+        patches = self.patches(pixels)
+        batch, rows, columns, _ = patches.shape
         positions = self.positions[1:].view(self.grid, self.grid, -1)[:rows, :columns].flatten(0, 1)
         first = (self.class_token + self.positions[0]).expand(batch, 1, -1)
-        tokens = self.blocks(self.pre_norm(torch.cat([first, patches.flatten(2).transpose(1, 2) + positions], 1)))
+        tokens = self.blocks(self.pre_norm(torch.cat([first, patches.flatten(1, 2) + positions], 1)))
         with _in_float32(tokens.device.type):
             tokens = self.post_norm(tokens.float())
             tokens = self.merge_norm(tokens[:, 1:] * tokens[:, :1])
@@ -67,7 +67,7 @@ def _in_float32(device: str) -> AbstractContextManager[object]:
 
 _OWN_NAMES = {
     "owlvit.vision_model.": "",
-    "embeddings.patch_embedding": "patches",
+    "embeddings.patch_embedding": "patches.convolution",
     "embeddings.class_embedding": "class_token",
     "embeddings.position_embedding.weight": "positions",
     "pre_layernorm": "pre_norm",

@@ -17,7 +17,7 @@ from vino_core.errors import InputError, WeightsError
 
 Precision = Literal["auto", "int8", "bfloat16", "float32"]
 Network = Callable[[Tensor], Sequence[Tensor]]
-GRAPH_VERSION = 2
+GRAPH_VERSION = 3
 
 log = logging.getLogger(__name__)
 

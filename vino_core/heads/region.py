@@ -77,7 +77,7 @@ class RegionHead(nn.Module):
         deep = self.deep(middle)
         whole = self.whole(self.seen(deep.flatten(1)) + self.votes(views.votes.flatten(1)))
         lifted = self.lift(deep) + self.context(whole)[..., None, None]
-        fine = self.fine(stem + self.up(middle + functional.interpolate(lifted, scale_factor=2)))
+        fine = self.fine(self.up(functional.interpolate(lifted, scale_factor=2).add_(middle)).add_(stem))
         contexts, profiles = self.line_context(whole)[..., None].chunk(2, 1), []
         for axis, line in enumerate(((BINS, 1), (1, BINS))):
             pooled = [pool(fine, line).flatten(2) for pool in (functional.max_pool2d, functional.avg_pool2d)]

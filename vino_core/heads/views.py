@@ -108,5 +108,5 @@ def _pixels(features: Features, frames: Tensor) -> Tensor:
     large = (extents(frames) * frames.new_tensor([image.shape[3], image.shape[2]])).amin(1) > 2.5 * SIDE
     if count := int(large.sum()):
         pixels[large] = _sample(functional.avg_pool2d(image, 4).expand(count, -1, -1, -1), grid[large])
-    pixels = pixels - pixels.mean((2, 3), keepdim=True)
-    return pixels / (pixels.square().mean((1, 2, 3), keepdim=True).sqrt() + 4)
+    pixels -= pixels.mean((2, 3), keepdim=True)
+    return pixels.div_(torch.linalg.vector_norm(pixels, dim=(1, 2, 3), keepdim=True) / (3 * SIDE**2) ** 0.5 + 4)
