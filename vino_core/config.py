@@ -35,7 +35,8 @@ class BackboneConfig:
 class SlotRules:
     """How a class's slots take in examples (section 3.1)."""
 
-    slots: int = 5
+    slots: int = 16
+    """The paper has 5. Banks with more examples than that do better with more."""
     update: Literal["average", "fifo"] = "average"
     replace_after: int | None = None
     """The paper replaces after 100 examples. That made some large banks much worse, so it is off unless set."""

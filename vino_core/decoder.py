@@ -99,7 +99,5 @@ class Decoder(nn.Module):
         votes = trust[tokens.neighbours, 0] + self.vote(related)[..., 0] + 4 * (overlap - 1)
         weights = torch.cat([trust, votes.masked_fill(overlap < SAME_OBJECT, -1e4)], 1).softmax(1)
         voted = (weights[..., None] * torch.cat([own[:, None], own[tokens.neighbours]], 1)).sum(1)
-        scores = (tokens.prior + presence[:, 0] * (1 if self.training else RESIDUAL_TRUST)).sigmoid() * (
-            tokens.competition / 2
-        ).exp()
-        return scores, shifted(voted, 0.05 * residual).clamp(0, 1)
+        logits = tokens.prior + presence[:, 0] * (1 if self.training else RESIDUAL_TRUST)
+        return logits.sigmoid() * (tokens.competition / 3).exp(), shifted(voted, 0.05 * residual).clamp(0, 1)

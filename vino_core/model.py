@@ -45,12 +45,12 @@ class Model:
 
     def __init__(self, weights: Weights, runtime: Runtime, encoder: Encoder | None = None) -> None:
         self.config, self.device = weights.config, runtime.device
-        self.weights = replace(weights, adapter=weights.adapter.to(self.device), prior=weights.prior.to(self.device))
-        weights.network.to(self.device).region.fold_norms()
+        self.weights = weights.to(self.device)
+        weights.network.region.fold_norms()
         self.encoder = encoder or Backbones(self.config.backbones, runtime, weights.ranges)
         self.weights_id, self.runtime, self.threshold = weights.id, str(runtime), self.config.threshold
         self.fingerprint = f"{self.config.backbones.digest}-{weights.digest}-{packing.VERSION}"
-        self.prior_whitening = Whitening.of(self.weights.prior)
+        self.prior_whitening = Whitening.of(self.weights.prior, self.weights.variation)
         self.batch_size = 4 if self.device.type == "cpu" else 32
         self.segmenter = Lazy(lambda: Segmenter(self.config.segmenter, self.device))
         self.second_look = Lazy(lambda: SecondLook(CropEncoder(self.config.crop_encoder, self.device)))
@@ -89,7 +89,7 @@ class Model:
     ) -> Job[PreparedBank]:
         layers, _, width = self.weights.prior.patch_mean.shape
         dimensions = layers, width, self.weights.prior.embedding_mean.shape[1]
-        return prepared.prepare(entries, derived, previous, self.config.slot_rules, dimensions, self.device)
+        return prepared.prepare(entries, derived, previous, self.config.slot_rules, dimensions, self.weights.variation)
 
     def odd_ones(self, entries: Sequence[Entry], derived: Mapping[str, bytes], bank: PreparedBank) -> Job[set[str]]:
         by_label, odd = defaultdict(list), set()

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Recipe:
     scenes: int = 4300
-    taught_scenes: int = 460
+    taught_scenes: int = 860
     episodes: int = 13000
-    alignment_steps: int = 3000
-    region_steps: int = 16000
-    decoder_steps: int = 1800
+    alignment_steps: int = 4000
+    region_steps: int = 24000
+    decoder_steps: int = 2400
     seed: int = 0

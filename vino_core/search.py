@@ -32,7 +32,9 @@ def search(
 ) -> tuple[Candidates, bool]:
     """Candidates whose classes are label ids, and whether the queries ran out."""
     config, level = weights.config, CLOSE if scale < CLOSE_BELOW else WHOLE
-    whitening = bank.whitenings[level] or Whitening.of(Moments.pooled([Moments.of(features), weights.prior]))
+    whitening = bank.whitenings[level] or Whitening.of(
+        weights.prior.with_scene(Moments.of(features)), weights.variation
+    )
     image = Whitened(features, whitening)
     labels = _shortlist(image, bank, level)
     classes, trust = [bank.class_slots(label, level) for label in labels], [1.0] * len(labels)

@@ -1,9 +1,10 @@
 """A folder of trained weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+import torch
 from safetensors.torch import save
 from torch import Tensor
 
@@ -28,6 +29,8 @@ class Weights:
     adapter: CropAdapter
     prior: Moments
     """Of all training scenes, for banks that have none of their own."""
+    variation: Tensor
+    """Of the matcher's features among objects of one kind."""
     digest: str = ""
     """Of the tensors' file."""
 
@@ -42,13 +45,22 @@ class Weights:
         try:
             adapter, prior = CropAdapter(**within(tensors, "adapter")), Moments(**within(tensors, "prior"))
             network.load_state_dict(within(tensors, "network"))
-        except (RuntimeError, TypeError) as error:
+            variation = tensors["variation"]
+        except (KeyError, RuntimeError, TypeError) as error:
             raise WeightsError(f"{file} does not fit this version of VINO; train it again") from error
-        return cls(config, network, within(tensors, "ranges"), adapter, prior, digest_of(file.read_bytes())[:12])
+        digest = digest_of(file.read_bytes())[:12]
+        return cls(config, network, within(tensors, "ranges"), adapter, prior, variation, digest)
+
+    def to(self, device: torch.device) -> Self:
+        """The network moves in place."""
+        self.network.to(device)
+        variation = self.variation.to(device, torch.float32)
+        return replace(self, adapter=self.adapter.to(device), prior=self.prior.to(device), variation=variation)
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         tensors = under("network", self.network.state_dict()) | under("ranges", self.ranges)
         tensors |= under("adapter", vars(self.adapter.half())) | under("prior", vars(self.prior.half()))
+        tensors["variation"] = self.variation.half()
         (folder / "model.safetensors").write_bytes(save({name: value.contiguous() for name, value in tensors.items()}))
         self.config.write(folder / "config.json")

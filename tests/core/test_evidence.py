@@ -3,6 +3,7 @@ import torch
 
 from vino_core.bank.habits import habits_of, likely_offsets
 from vino_core.bank.prompts import Prompts
+from vino_core.bank.whitening import Moments, Whitening, variation_of
 from vino_core.encoders.backbones import Features
 from vino_core.fusion.fit import box_fits
 from vino_core.fusion.kinship import kinship
@@ -77,3 +78,11 @@ def test_a_faint_query_is_dropped_only_beside_a_bright_one():
     boxes = torch.cat([row, row[:1] + 0.4])
     kept = select_queries(boxes, torch.tensor([0.9] * MIN_QUERIES + [0.05, 0.06]))
     assert sorted(kept.tolist()) == list(range(MIN_QUERIES + 1))
+
+
+def test_whitening_plays_down_what_varies_within_a_kind_and_not_what_tells_kinds_apart():
+    features, (pose, kind) = random_features(), torch.eye(16)[:2]
+    kinds = [(torch.randn(50, 3, 1) * pose + 9 * number * kind + 0.1 * torch.randn(50, 3, 16)) for number in range(3)]
+    whitening = Whitening.of(Moments.of(features), variation_of(kinds))
+    of_pose, of_kind = whitening.directions(torch.stack([pose, kind])).norm(dim=-1).T
+    assert (of_pose < 0.4 * of_kind).all()

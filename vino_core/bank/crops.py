@@ -23,12 +23,11 @@ class CropAdapter(Tensors):
         return cls(_ridge(crops.inside, in_scenes.inside), _ridge(crops.embeddings, in_scenes.embeddings))
 
     def __call__(self, crops: Prompts) -> Prompts:
-        """A crop's size and surroundings say nothing, so they are blanked."""
+        """A crop's size says nothing, so it is blanked."""
         return replace(
             crops,
             inside=_corrected(crops.inside, self.inside),
             embeddings=normalize(_corrected(crops.embeddings, self.embeddings), dim=-1),
-            layout=torch.zeros_like(crops.layout),
             shape=crops.shape * crops.shape.new_tensor([0, 1, 0, 1, 1]),
             habit=torch.zeros_like(crops.habit),
             cropped=torch.ones_like(crops.cropped),

@@ -13,7 +13,7 @@ from vino_core.bank.slots import Vector
 from vino_core.bank.whitening import Moments
 from vino_core.examples import Example
 
-VERSION = 2
+VERSION = 3
 """Part of the fingerprint. Raise it whenever an example would be embedded differently."""
 
 

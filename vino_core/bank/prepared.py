@@ -117,9 +117,9 @@ def prepare(
     previous: PreparedBank | None,
     rules: SlotRules,
     dimensions: tuple[int, int, int],
-    device: torch.device,
+    variation: torch.Tensor,
 ) -> Job[PreparedBank]:
-    groups, taken = {}, 0
+    groups, taken, device = {}, 0, variation.device
     for key, examples in _grouped(entries).items():
         group = _start(previous, key, examples)
         while batch := examples[len(group.keys) :][:STEP]:
@@ -132,7 +132,7 @@ def prepare(
     known = dict(zip(previous.scenes, previous.whitenings, strict=True)) if previous else {}
     for sample in scenes:
         if sample and sample not in known:
-            known[sample] = Whitening.of(unpack_moments([derived[scene_key(p)] for p in sample]).to(device))
+            known[sample] = Whitening.of(unpack_moments([derived[scene_key(p)] for p in sample]).to(device), variation)
     return PreparedBank(groups, scenes, tuple(known.get(sample) for sample in scenes), dimensions, device)
 
 

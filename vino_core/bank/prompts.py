@@ -1,7 +1,7 @@
 """The prompt encoder: what an example's box looks like in both backbones."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -11,6 +11,8 @@ from torch.nn.functional import normalize
 from vino_core.encoders.backbones import Features
 from vino_core.encoders.regions import COLOURS, colour_histograms, patch_centres, pooling_weights
 from vino_core.tensors import Tensors, centres, extents, iou
+
+OTHER_VIEW = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,11 @@ class Prompts(Tensors):
     habit: Tensor  # N, 5; see `habits`. Zero until the region head has looked
     boxed: Tensor  # N, 1; the proposer's best overlap
     cropped: Tensor  # N, 1; 1 for an example without a scene
+
+    def tinged(self, other: Self) -> Self:
+        """Moved part of the way to another view of the same objects, which evens out the noise of each."""
+        looks = ("inside", "layout", "embeddings")
+        return replace(self, **{name: getattr(self, name).lerp(getattr(other, name), OTHER_VIEW) for name in looks})
 
     def flat(self) -> Tensor:
         return torch.cat([value.flatten(1) for value in vars(self).values()], 1)

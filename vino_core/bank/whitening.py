@@ -12,6 +12,10 @@ from vino_core.bank.prompts import unit_embeddings
 from vino_core.encoders.backbones import Features
 from vino_core.tensors import Tensors
 
+# Added to a covariance, in units of its mean eigenvalue.
+VARIATION, PATCH_RIDGE, EMBEDDING_RIDGE = 1.2, 0.4, 2.0
+PRIOR_SCENES = 4
+
 
 @dataclass(frozen=True, eq=False)
 class Moments(Tensors):
@@ -41,29 +45,41 @@ class Moments(Tensors):
             mean.embedding_covariance + between_embeddings * len(between_embeddings),
         )
 
+    def with_scene(self, scene: Self) -> Self:
+        """A prior, tilted towards the one scene at hand. Any further, and objects that fill it are whitened away."""
+        return self.pooled([scene, *[self] * PRIOR_SCENES])
+
 
 @dataclass(frozen=True, eq=False)
 class Whitening(Tensors):
     patch_mean: Tensor
-    patch_factor: Tensor
+    patch_matrix: Tensor
     embedding_mean: Tensor
-    embedding_factor: Tensor
+    embedding_matrix: Tensor
 
     @classmethod
-    def of(cls, moments: Moments) -> Self:
-        embedding_factor = _factor(moments.embedding_covariance, 2) / math.sqrt(len(moments.embedding_covariance))
-        return cls(moments.patch_mean, _factor(moments.patch_covariance, 1), moments.embedding_mean, embedding_factor)
+    def of(cls, moments: Moments, variation: Tensor) -> Self:
+        """It also plays down `variation`, from `variation_of`, such as an object's pose and lighting."""
+        patches = _matrix(moments.patch_covariance, PATCH_RIDGE, VARIATION * variation)
+        embeddings = _matrix(moments.embedding_covariance, EMBEDDING_RIDGE)
+        return cls(moments.patch_mean, patches, moments.embedding_mean, embeddings * math.sqrt(len(embeddings)))
 
     def patches(self, vectors: Tensor) -> Tensor:
         """Layers x N x D."""
         return self.directions(vectors - self.patch_mean)
 
     def directions(self, differences: Tensor) -> Tensor:
-        return _solve(self.patch_factor, differences)
+        return differences @ self.patch_matrix
 
     def embeddings(self, vectors: Tensor) -> Tensor:
         """N x E."""
-        return _solve(self.embedding_factor, vectors - self.embedding_mean)
+        return (vectors - self.embedding_mean) @ self.embedding_matrix
+
+
+def variation_of(kinds: Sequence[Tensor]) -> Tensor:
+    """Layers x D x D: how objects of one kind differ from each other, given N x layers x D vectors of each kind."""
+    _, covariance = _moments(torch.cat([vectors - vectors.mean(0) for vectors in kinds]).transpose(0, 1))
+    return covariance / _level(covariance)
 
 
 def _moments(vectors: Tensor) -> tuple[Tensor, Tensor]:
@@ -79,14 +95,13 @@ def _average(values: list[Tensor]) -> Tensor:
     return total / len(values)
 
 
-def _factor(covariance: Tensor, ridge: float) -> Tensor:
-    """The Cholesky factor, after adding `ridge` times the mean eigenvalue."""
-    level = covariance.diagonal(dim1=-2, dim2=-1).mean(-1)[..., None, None].clamp(min=1e-3)
+def _level(covariance: Tensor) -> Tensor:
+    return covariance.diagonal(dim1=-2, dim2=-1).mean(-1)[..., None, None].clamp(min=1e-3)
+
+
+def _matrix(covariance: Tensor, ridge: float, extra: Tensor | float = 0) -> Tensor:
+    """The inverse of the Cholesky factor."""
     identity = torch.eye(covariance.shape[-1], device=covariance.device)
-    factor: Tensor = torch.linalg.cholesky_ex(covariance + ridge * level * identity, upper=True)[0]
-    return factor
-
-
-def _solve(factor: Tensor, vectors: Tensor) -> Tensor:
-    solved: Tensor = torch.linalg.solve_triangular(factor, vectors, upper=True, left=False)
-    return solved
+    factor, _ = torch.linalg.cholesky_ex(covariance + _level(covariance) * (ridge * identity + extra), upper=True)
+    inverse: Tensor = torch.linalg.solve_triangular(factor, identity, upper=True)
+    return inverse

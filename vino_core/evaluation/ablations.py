@@ -21,7 +21,7 @@ class Ablation:
 
 
 def _rules(name: str, **rules: Any) -> Ablation:
-    return Ablation(name, MANY, {"slot_rules": SlotRules(**rules)})
+    return Ablation(name, MANY, {"slot_rules": SlotRules(**{"slots": 5} | rules)})
 
 
 ABLATIONS = [

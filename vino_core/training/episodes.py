@@ -13,7 +13,7 @@ from vino_core.bank.classes import Classes, ClassSlots
 from vino_core.bank.crops import CropAdapter
 from vino_core.bank.prompts import Prompts, encode_prompts
 from vino_core.bank.slots import Slots
-from vino_core.bank.whitening import Moments, Whitening
+from vino_core.bank.whitening import Moments, Whitening, variation_of
 from vino_core.config import SlotRules
 from vino_core.encoders.backbones import Features
 from vino_core.fusion.evidence import Evidence, gather_evidence
@@ -22,6 +22,7 @@ from vino_core.tensors import Tensors, areas, iou
 from vino_core.training.scenes import Scene
 
 CPU = torch.device("cpu")
+OBJECTS_A_KIND = 60
 Instance = tuple[int, int]
 """A scene, and one of its objects."""
 
@@ -65,6 +66,12 @@ class Library:
         self.sources = [(int(scene.place.domain), int(scene.place.source)) for scene in scenes]
         self.zooms = [math.log(scene.place.scale) for scene in scenes]
         self.instances = self._clear_instances()
+        kinds = [
+            kind[:: math.ceil(len(kind) / OBJECTS_A_KIND)]
+            for domain in self.instances.values()
+            for kind in domain.values()
+        ]
+        self.variation = variation_of([torch.stack([self.prompts[s].inside[i] for s, i in k]).float() for k in kinds])
 
     def _encode(self, index: int, features: Features, boxes: Tensor) -> Prompts:
         place = self.scenes[index].place
@@ -95,7 +102,8 @@ class Library:
         features = scene.features().to(CPU)
         supports = sorted({index for instances in examples.values() for index, _ in instances})
         sample = [self.moments[index] for index in rng.sample(supports, min(len(supports), 12))]
-        whitening = Whitening.of(Moments.pooled([self.moments[target], self.prior] if as_crops else sample))
+        moments = self.prior.with_scene(self.moments[target]) if as_crops else Moments.pooled(sample)
+        whitening = Whitening.of(moments, self.variation)
 
         looseness = rng.gauss(0.04, 0.1) if rng.random() < 0.25 else 0
         rules = SlotRules(slots=rng.choice([5, 5, 10, 16]))

@@ -34,7 +34,7 @@ from vino_core.training.scenes import Draft, Scene, cache_scene, plan_scenes
 from vino_core.training.teacher import teach_masks
 from vino_core.weights import Weights
 
-VERSION = 2
+VERSION = 3
 """Raise it whenever the files in a run's folder change their meaning."""
 CHUNK = 250
 CALIBRATION_IMAGES = 32
@@ -65,11 +65,12 @@ class Run:
 
     def weights(self) -> Weights:
         def fitted() -> dict[str, Tensor]:
-            return under("adapter", vars(self.library.adapter)) | under("prior", vars(self.library.prior))
+            adapter, prior = under("adapter", vars(self.library.adapter)), under("prior", vars(self.library.prior))
+            return adapter | prior | {"variation": self.library.variation}
 
-        crops = self._kept("crops", fitted)
-        adapter, prior = CropAdapter(**within(crops, "adapter")), Moments(**within(crops, "prior"))
-        return Weights(self.config, self.network, self.ranges, adapter, prior)
+        kept = self._kept("fitted", fitted)
+        adapter, prior = CropAdapter(**within(kept, "adapter")), Moments(**within(kept, "prior"))
+        return Weights(self.config, self.network, self.ranges, adapter, prior, kept["variation"])
 
     def _kept(self, name: str, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         path = self.folder / f"{name}.safetensors"
