@@ -10,5 +10,5 @@ class Recipe:
     episodes: int = 13000
     alignment_steps: int = 4000
     region_steps: int = 24000
-    decoder_steps: int = 2400
+    decoder_steps: int = 1800
     seed: int = 0

@@ -48,7 +48,7 @@ def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes], netw
             yield []
     for example in examples:
         whole, close = prompts[example, 0], prompts[example, len(example.views) - 1]
-        both = [whole.tinged(close), close.tinged(whole)]
+        both = [whole.sharpened(close), close]
         derived[example_key(example)] = Embedded.of([prompt.flat()[0] for prompt in both], crops[example]).to_bytes()
     return derived
 

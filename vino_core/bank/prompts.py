@@ -12,7 +12,7 @@ from vino_core.encoders.backbones import Features
 from vino_core.encoders.regions import COLOURS, colour_histograms, patch_centres, pooling_weights
 from vino_core.tensors import Tensors, centres, extents, iou
 
-OTHER_VIEW = 0.35
+CLOSE_SHARE = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +28,10 @@ class Prompts(Tensors):
     boxed: Tensor  # N, 1; the proposer's best overlap
     cropped: Tensor  # N, 1; 1 for an example without a scene
 
-    def tinged(self, other: Self) -> Self:
-        """Moved part of the way to another view of the same objects, which evens out the noise of each."""
+    def sharpened(self, close: Self) -> Self:
+        """Moved part of the way to a closer view of the same objects. The reverse brings false detections."""
         looks = ("inside", "layout", "embeddings")
-        return replace(self, **{name: getattr(self, name).lerp(getattr(other, name), OTHER_VIEW) for name in looks})
+        return replace(self, **{name: getattr(self, name).lerp(getattr(close, name), CLOSE_SHARE) for name in looks})
 
     def flat(self) -> Tensor:
         return torch.cat([value.flatten(1) for value in vars(self).values()], 1)
