@@ -20,8 +20,8 @@ class Ablation:
         return replace(config, **self.changes)
 
 
-def _rules(name: str, **rules: Any) -> Ablation:
-    return Ablation(name, MANY, {"slot_rules": SlotRules(**{"slots": 5} | rules)})
+def _rules(name: str, slots: int = 5, **rules: Any) -> Ablation:
+    return Ablation(name, MANY, {"slot_rules": SlotRules(slots, **rules)})
 
 
 ABLATIONS = [
