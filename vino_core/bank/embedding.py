@@ -8,7 +8,7 @@ from torch import Tensor
 
 from vino_core.bank.crops import CropAdapter
 from vino_core.bank.derived import Embedded, example_key, pack_moments, scene_key
-from vino_core.bank.prompts import Prompts, encode_prompts
+from vino_core.bank.prompts import encode_prompts
 from vino_core.bank.whitening import Moments
 from vino_core.boxes import size_of
 from vino_core.encoders.canvas import on_canvas, without_margin
@@ -29,7 +29,7 @@ def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes], netw
         for index, view in enumerate(example.views):
             users[view.picture].append((example, index))
     derived, crops = {}, {}
-    prompts: dict[tuple[Example, int], Prompts] = {}
+    prompts: dict[tuple[Example, int], Tensor] = {}
     for digest, views in users.items():
         picture = load_picture(pictures[digest])
         (features,) = yield [Window(picture, picture.box, share=SHARE)]
@@ -40,16 +40,15 @@ def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes], netw
             scales = [size_of(example.views[0].box) / size_of(example.views[index].box) for example, index in step]
             tensor, aspect = features.boxes.new_tensor, picture.width / picture.height
             seen = encode_prompts(features, tensor(boxes), aspect, tensor(scales))
-            encoded = replace(seen, habit=network.habits(features, tensor(boxes), aspect)).map(Tensor.cpu)
-            for row, (example, index) in enumerate(step):
-                prompts[example, index] = encoded[row : row + 1]
+            encoded = replace(seen, habit=network.habits(features, tensor(boxes), aspect)).flat().cpu()
+            for (example, index), prompt in zip(step, encoded, strict=True):
+                prompts[example, index] = prompt
                 if index == len(example.views) - 1:
                     crops[example] = crop_jpeg(picture, view_box(example.views[index], picture))
             yield []
     for example in examples:
-        whole, close = prompts[example, 0], prompts[example, len(example.views) - 1]
-        both = [whole.sharpened(close), close]
-        derived[example_key(example)] = Embedded.of([prompt.flat()[0] for prompt in both], crops[example]).to_bytes()
+        flat = [prompts[example, index] for index in range(len(example.views))]
+        derived[example_key(example)] = Embedded.of(flat, crops[example]).to_bytes()
     return derived
 
 

@@ -1,7 +1,7 @@
 """The prompt encoder: what an example's box looks like in both backbones."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import torch
@@ -11,8 +11,6 @@ from torch.nn.functional import normalize
 from vino_core.encoders.backbones import Features
 from vino_core.encoders.regions import COLOURS, colour_histograms, patch_centres, pooling_weights
 from vino_core.tensors import Tensors, centres, extents, iou
-
-CLOSE_SHARE = 0.35
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,11 +25,6 @@ class Prompts(Tensors):
     habit: Tensor  # N, 5; see `habits`. Zero until the region head has looked
     boxed: Tensor  # N, 1; the proposer's best overlap
     cropped: Tensor  # N, 1; 1 for an example without a scene
-
-    def sharpened(self, close: Self) -> Self:
-        """Moved part of the way to a closer view of the same objects. The reverse brings false detections."""
-        looks = ("inside", "layout", "embeddings")
-        return replace(self, **{name: getattr(self, name).lerp(getattr(close, name), CLOSE_SHARE) for name in looks})
 
     def flat(self) -> Tensor:
         return torch.cat([value.flatten(1) for value in vars(self).values()], 1)
