@@ -34,6 +34,7 @@ class Selection(Tensors):
 
     @property
     def scores(self) -> Tensor:
+        """For choosing queries. The decoder's final scores weigh the competition less."""
         return self.presence.sigmoid() * (self.competition / 2).exp()
 
 
