@@ -6,10 +6,10 @@ import typer
 from matplotlib.figure import Figure
 
 from benchmarks.peer import Peer
-from server.cli.common import print_table, read_settings
+from vino_cli.common import print_table, read_settings
 from vino_core.detections import Quality
+from vino_core.engine import Engine
 from vino_core.evaluation import kshot
-from vino_core.model import Model
 
 QUALITIES: tuple[Quality, ...] = ("fast", "auto", "best")
 
@@ -23,7 +23,7 @@ def compare(
 ) -> None:
     """AP and time an image, for VINO and for OWL-ViT, in one process on the same examples."""
     settings, tasks = read_settings(), [kshot.read_task(file, shots, images) for file in sets]
-    model = Model.load(settings.weights, settings.device, settings.precision)
+    model = Engine.load(settings.weights, settings.device, settings.precision)
     scores: dict[str, list[kshot.Score]] = {}
     for task in tasks:
         detector = kshot.taught(model, task)

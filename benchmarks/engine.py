@@ -2,17 +2,17 @@ from functools import partial
 
 from benchmarks import workloads
 from benchmarks.timing import milliseconds
-from server.cli.common import print_table, read_settings
+from vino_cli.common import print_table, read_settings
+from vino_core.data.images import load_picture
 from vino_core.detections import Options
 from vino_core.detector import Detector
-from vino_core.images import load_picture
-from vino_core.model import Model
+from vino_core.engine import Engine
 
 
 def engine(repeats: int = 5) -> None:
     """Images a second through the model alone, at batch 1 and at its full batch. VINO_DEVICE=cuda times a GPU."""
     settings = read_settings()
-    model = Model.load(settings.weights, settings.device, settings.precision)
+    model = Engine.load(settings.weights, settings.device, settings.precision)
     detector, picture = Detector(engine=model), load_picture(workloads.jpeg((640, 505)))
     detector.add(workloads.PHOTO, "coin", workloads.COINS)
     detector.prepare()

@@ -20,7 +20,7 @@ from benchmarks.timing import milliseconds
 from benchmarks.workloads import COINS, PHOTO, jpeg, marks
 from vino_client import Client, VinoError
 
-VINO = [sys.executable, "-m", "server"]
+VINO = [sys.executable, "-m", "vino_cli"]
 SMALL, SCALE = jpeg((640, 505)), 640 / PHOTO.width
 Timer = Callable[[str, Callable[[], object]], float]
 

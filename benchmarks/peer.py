@@ -9,9 +9,9 @@ from torch.nn.functional import normalize
 from torchvision.ops import batched_nms, box_convert, box_iou
 from transformers import AutoImageProcessor, OwlViTForObjectDetection
 
+from vino_core.data.formats.labelled import LabelledImage
+from vino_core.data.images import load_picture
 from vino_core.evaluation.kshot import MAX_DETECTIONS, Guess
-from vino_core.formats.labelled import LabelledImage
-from vino_core.images import load_picture
 
 REPOSITORY = "google/owlvit-base-patch32"
 

@@ -10,13 +10,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from vino_core.data.masks import Mask
     from vino_core.detections import Detections
     from vino_core.detector import Detector
     from vino_core.errors import InputError
-    from vino_core.masks import Mask
 
 __all__ = ["Detections", "Detector", "InputError", "Mask"]
-_HOMES = {"Detections": "detections", "Detector": "detector", "InputError": "errors", "Mask": "masks"}
+_HOMES = {"Detections": "detections", "Detector": "detector", "InputError": "errors", "Mask": "data.masks"}
 
 
 def __getattr__(name: str) -> object:

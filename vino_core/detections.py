@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from vino_core.boxes import Box
-from vino_core.masks import Mask
+from vino_core.data.boxes import Box
+from vino_core.data.masks import Mask
 
 Quality = Literal["fast", "auto", "best"]
 

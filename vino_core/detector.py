@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
-from vino_core.boxes import Box
+from vino_core.bank.examples import Entry, Example, Pictures, cut_boxes, cut_crop
+from vino_core.bank.prepared import PreparedBank
+from vino_core.data.boxes import Box
+from vino_core.data.images import ImageSource, load_picture
 from vino_core.detections import Detections, Options, Quality
-from vino_core.encoders.runtime import Precision
-from vino_core.engine import Engine, Sized, run
+from vino_core.engine import Engine
 from vino_core.errors import InputError
-from vino_core.examples import Entry, Example, Pictures, cut_boxes, cut_crop
-from vino_core.images import ImageSource, load_picture
-from vino_core.model import Model
+from vino_core.runtime.device import Precision
 
 
 class Detector:
@@ -25,12 +24,12 @@ class Detector:
         *,
         engine: Engine | None = None,
     ) -> None:
-        self.engine: Engine = engine or Model.load(weights, device, precision)
+        self.engine: Engine = engine or Engine.load(weights, device, precision)
         self.labels: list[str] = []
         """Indexed by the label ids of detections."""
         self._entries: dict[str, Entry] = {}
         self._pictures: Pictures = {}
-        self._bank: Any = None
+        self._bank: PreparedBank | None = None
         self._changed = True
         self._derived: dict[str, bytes] = {}
 
@@ -46,7 +45,7 @@ class Detector:
     def add_click(self, image: ImageSource, label: str, point: tuple[float, float]) -> Box:
         """The object under a point as an example. Returns its box."""
         picture = load_picture(image)
-        box = run(self.engine, self.engine.box_at(picture, point))
+        box = self.engine.run(self.engine.box_at(picture, point))
         self._add(*cut_boxes(picture, [box]), label, False)
         return box
 
@@ -65,21 +64,20 @@ class Detector:
     ) -> Detections:
         bank, options = self.prepare(), Options(quality, threshold, {}, masks, max_detections, None, region)
         picture = load_picture(image, detail=lambda width, height: self.engine.detail(width, height, bank, options))
-        return run(self.engine, self.engine.detect(picture, bank, options))
+        return self.engine.run(self.engine.detect(picture, bank, options))
 
-    def prepare(self) -> Sized:
+    def prepare(self) -> PreparedBank:
         """Embed what was added. `detect` does this when it has to."""
         if not self._entries:
             raise InputError("the bank is empty; add an example first")
-        if self._changed:
+        if self._changed or self._bank is None:
             entries = list(self._entries.values())
             needed = self.engine.needs(entries)
             missing = list(dict.fromkeys(example for key, example in needed.items() if key not in self._derived))
-            derived = self._derived | run(self.engine, self.engine.embed(missing, self._pictures))
+            derived = self._derived | self.engine.run(self.engine.embed(missing, self._pictures))
             self._derived = {key: derived[key] for key in needed}
-            self._bank, self._changed = run(self.engine, self.engine.prepare(entries, self._derived, self._bank)), False
-        bank: Sized = self._bank
-        return bank
+            self._bank, self._changed = self.engine.run(self.engine.prepare(entries, self._derived, self._bank)), False
+        return self._bank
 
     def _add(self, examples: list[Example], pictures: Pictures, label: str, negative: bool) -> None:
         if label not in self.labels:

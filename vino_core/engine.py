@@ -1,117 +1,223 @@
-"""The model as its callers see it: jobs that pause whenever they need the backbones.
+"""The whole model, as the jobs that the library and the server run."""
 
-A job is a generator. It yields at most `batch_size` windows, is sent their features in the same order,
-and in the end returns its result. An empty list asks for nothing and only lets other jobs have a turn.
-The library runs one job at a time with `run`; a server interleaves many and encodes their windows together.
-All of an engine's jobs, and `encode`, belong on one thread.
-"""
+import math
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
 
-from collections.abc import Callable, Generator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+import torch
 
-from vino_core.boxes import Box
+from vino_core.bank import derived as packing
+from vino_core.bank import prepared
+from vino_core.bank.embedding import embed_boxes, embed_crop
+from vino_core.bank.examples import Entry, Example
+from vino_core.bank.outliers import are_odd
+from vino_core.bank.prepared import CLOSE, PreparedBank
+from vino_core.data.boxes import Box, checked_box, sides, size_of
+from vino_core.data.images import Picture
+from vino_core.data.masks import Mask
+from vino_core.data.tensors import areas
+from vino_core.data.windows import Window
 from vino_core.detections import Detections, Options
-from vino_core.examples import Entry, Example
-from vino_core.images import Picture
+from vino_core.inference import zoom
+from vino_core.inference.merging import merged, one_class_each, placed
+from vino_core.inference.outlines import box_under, finest_masks
+from vino_core.inference.search import search
+from vino_core.inference.second_look import SecondLook
+from vino_core.modeling.config import SHIPPED_WEIGHTS
+from vino_core.modeling.encoders.clip import CropEncoder
+from vino_core.modeling.encoders.segmenter import Segmenter
+from vino_core.modeling.encoders.text import TextEncoder
+from vino_core.modeling.features import Features
+from vino_core.modeling.vino import Candidates
+from vino_core.modeling.weights import Weights
+from vino_core.modeling.whitening import Whitening
+from vino_core.runtime.backbones import Backbones
+from vino_core.runtime.device import Precision, Runtime
+from vino_core.runtime.jobs import Encoder, Job, Lazy, T, run
+
+SECOND_LOOKS = {"fast": 4, "auto": 8, "best": 16}
+"""Crops an image. Below `best`, only banks of crops get them."""
 
 
-@dataclass(frozen=True)
-class Window:
-    """A part of a picture for one pass of the backbones."""
+class Engine:
+    """CLIP, SAM and the text tower load on first use."""
 
-    picture: Picture
-    box: Box
-    flipped: bool = False
-    share: float = 1.0
-    """Of the usual number of patches."""
+    def __init__(self, weights: Weights, runtime: Runtime, encoder: Encoder | None = None) -> None:
+        self.config, self.device = weights.config, runtime.device
+        self.weights = weights.to(self.device)
+        weights.network.region.fold_norms()
+        self.encoder = encoder or Backbones(self.config.backbones, runtime, weights.ranges)
+        self.weights_id, self.runtime, self.threshold = weights.id, str(runtime), self.config.threshold
+        self.fingerprint = f"{self.config.backbones.digest}-{weights.digest}-{packing.VERSION}"
+        """Names everything that derived values depend on. Precision is no part of it."""
+        self.prior_whitening = Whitening.of(self.weights.prior, self.weights.variation)
+        self.batch_size = 4 if self.device.type == "cpu" else 32
+        self.segmenter = Lazy(lambda: Segmenter(self.config.segmenter, self.device))
+        self.second_look = Lazy(lambda: SecondLook(CropEncoder(self.config.crop_encoder, self.device)))
+        self.text_encoder = Lazy(lambda: TextEncoder(self.config.backbones.proposer))
 
-    @property
-    def key(self) -> tuple[str, Box, bool, float]:
-        """Windows with equal keys have equal features."""
-        return self.picture.digest, self.box, self.flipped, self.share
+    @classmethod
+    def load(cls, weights: Path | None = None, device: str = "auto", precision: Precision = "auto") -> Self:
+        return cls(Weights.read(weights or SHIPPED_WEIGHTS), Runtime.choose(device, precision))
 
+    def run(self, job: Job[T]) -> T:
+        """One job alone, to its end."""
+        return run(self.encode, job)
 
-class Sized(Protocol):
-    """Features and prepared banks. Callers only keep them, and may need to know at what cost."""
+    def encode(self, windows: Sequence[Window]) -> list[Features]:
+        """One pass of the backbones."""
+        found = self.encoder(windows)
+        if (
+            not torch.stack([item.patches.sum() + item.embeddings.sum() + item.boxes.sum() for item in found])
+            .isfinite()
+            .all()
+        ):
+            raise FloatingPointError("the backbones gave a value that is not finite")
+        return found
 
-    @property
-    def nbytes(self) -> int: ...
-
-
-T = TypeVar("T")
-Job = Generator[list[Window], list[Any], T]
-
-
-class Engine(Protocol):
-    weights_id: str
-    fingerprint: str
-    """Names everything that derived values depend on. Precision is no part of it."""
-    runtime: str
-    """Such as `cpu-int8`."""
-    threshold: float
-    batch_size: int
-
-    def encode(self, windows: Sequence[Window]) -> Sequence[Sized]:
-        """One pass of the backbones. Raises if any output is not finite."""
-
-    def needs(self, entries: Sequence[Entry], previous: Any | None = None) -> dict[str, Example]:
+    def needs(self, entries: Sequence[Entry], previous: PreparedBank | None = None) -> dict[str, Example]:
         """The keys of the derived values that `prepare` reads, each with an example whose `embed` yields it.
 
         A key ends with its example's `key`, or with its picture's digest. Safe on any thread.
         """
+        return prepared.needs(entries, previous)
 
     def embed(self, examples: Sequence[Example], pictures: Mapping[str, bytes]) -> Job[dict[str, bytes]]:
         """Every derived value of these examples; `needs` says which are worth keeping."""
+        boxes = [example for example in examples if example.kind == "box"]
+        derived = yield from embed_boxes(boxes, pictures, self.weights.network)
+        for example in examples:
+            if example.kind == "crop":
+                derived[packing.example_key(example)] = yield from embed_crop(example, pictures, self.weights.adapter)
+            elif example.kind == "text":
+                text_encoder = yield from self.text_encoder.get()
+                derived[packing.example_key(example)] = packing.Embedded(text_encoder(example.text).numpy()).to_bytes()
+        return derived
 
     def prepare(
-        self, entries: Sequence[Entry], derived: Mapping[str, bytes], previous: Any | None = None
-    ) -> Job[Sized]:
+        self, entries: Sequence[Entry], derived: Mapping[str, bytes], previous: PreparedBank | None = None
+    ) -> Job[PreparedBank]:
         """Fill the slots from `entries`, in order of arrival. `previous`, an earlier result, only saves time."""
+        layers, _, width = self.weights.prior.patch_mean.shape
+        dimensions = layers, width, self.weights.prior.embedding_mean.shape[1]
+        return prepared.prepare(entries, derived, previous, self.config.slot_rules, dimensions, self.weights.variation)
 
-    def odd_ones(self, entries: Sequence[Entry], derived: Mapping[str, bytes], bank: Any) -> Job[set[str]]:
+    def odd_ones(self, entries: Sequence[Entry], derived: Mapping[str, bytes], bank: PreparedBank) -> Job[set[str]]:
         """The ids of those among a prepared bank's `entries` that look unlike the rest of their class."""
+        by_label, odd = defaultdict(list), set()
+        for entry in entries:
+            if entry.label_id is not None and not entry.negative and entry.example.kind != "text":
+                by_label[entry.label_id].append(entry)
+        whitening = bank.whitenings[CLOSE] or self.prior_whitening
+        for label, members in by_label.items():
+            vectors = [packing.Embedded.from_bytes(derived[packing.example_key(e.example)]).vector for e in members]
+            odd |= {
+                entry.id
+                for entry, is_odd in zip(members, are_odd(vectors, label, bank, whitening), strict=True)
+                if is_odd
+            }
+            yield []
+        return odd
 
-    def detail(self, width: int, height: int, bank: Any, options: Options) -> int | None:
+    def detail(self, width: int, height: int, bank: PreparedBank, options: Options) -> int | None:
         """The `detail` to pass to `load_picture` for this detection. Safe on any thread."""
+        if options.quality == "best":
+            return None
+        smallest = min(min(sides(where.box)) for where in self._most_passes(width, height, bank, options))
+        return math.ceil(min(width, height) * 480 / smallest)
 
-    def tile_count(self, width: int, height: int, bank: Any, options: Options) -> int:
+    def tile_count(self, width: int, height: int, bank: PreparedBank, options: Options) -> int:
         """The most passes that this detection can take. Safe on any thread."""
+        return len(self._most_passes(width, height, bank, options))
 
-    def detect(self, picture: Picture, bank: Any, options: Options) -> Job[Detections]:
-        """Find the classes of a prepared `bank`."""
+    def _most_passes(self, width: int, height: int, bank: PreparedBank, options: Options) -> list[zoom.Pass]:
+        area, sizes = _area_and_sizes(width, height, bank, options)
+        tiles = zoom.tile_passes(area, sizes or zoom.Sizes(1e-3, 1e-3, guessed=True), options.quality)
+        return zoom.whole_passes(area, sizes, options.quality) + tiles
+
+    def detect(self, picture: Picture, bank: PreparedBank, options: Options) -> Job[Detections]:
+        area, sizes = _area_and_sizes(picture.width, picture.height, bank, options)
+        if not (bank.label_ids or bank.described) or _is_blank(picture):
+            return _finish(_NOTHING, picture, options, self.threshold, ran_out=False)
+        whole = zoom.whole_passes(area, sizes, options.quality)
+        windows, ran_out = yield from self._look(picture, bank, area, options.masks, whole)
+        tiles = zoom.tile_passes(area, sizes or _seen_sizes(windows[0][1], area), options.quality)
+        if tiles:
+            closer, ran_out = yield from self._look(picture, bank, area, options.masks, tiles)
+            windows += closer
+        found = merged(windows, area)
+        if self.config.second_look and len(bank.label_ids) > 1 and (options.quality == "best" or sizes is None):
+            second_look = yield from self.second_look.get()
+            found = yield from second_look(found, picture, bank, self.prior_whitening, SECOND_LOOKS[options.quality])
+        result = _finish(one_class_each(found), picture, options, self.threshold, ran_out)
+        if options.masks and options.quality == "best" and len(result):
+            boxes = [(x1, y1, x2, y2) for x1, y1, x2, y2 in result.boxes.tolist()]
+            segmenter = yield from self.segmenter.get()
+            result = replace(result, masks=(yield from finest_masks(segmenter, picture, boxes)))
+        return result
+
+    def _look(
+        self, picture: Picture, bank: PreparedBank, area: Box, masks: bool, passes: list[zoom.Pass]
+    ) -> Job[tuple[list[tuple[zoom.Pass, Candidates]], bool]]:
+        """Each window's candidates, and whether any of the closest windows ran out of queries."""
+        windows, ran_out = [], False
+        for start in range(0, len(passes), self.batch_size):
+            batch = passes[start : start + self.batch_size]
+            features = yield [Window(picture, where.box, where.flipped, where.share) for where in batch]
+            for where, seen in zip(batch, features, strict=True):
+                (width, height), scale = sides(where.box), size_of(where.box) / size_of(picture.box)
+                found, full = search(self.weights, seen, bank, width / height, scale)
+                found = found if masks else replace(found, masks=found.masks[:, :0])
+                windows.append((where, placed(found, where, area)))
+                ran_out |= full and size_of(where.box) < 1.01 * size_of(passes[0].box)
+        return windows, ran_out
 
     def box_at(self, picture: Picture, point: tuple[float, float]) -> Job[Box]:
-        """The box of the object under a click."""
+        segmenter = yield from self.segmenter.get()
+        return (yield from box_under(segmenter, picture, point))
 
     def device_memory(self) -> int:
         """Bytes in use on the accelerator; 0 on a CPU."""
+        return torch.cuda.memory_allocated(self.device) if self.device.type == "cuda" else 0
 
 
-def run(engine: Engine, job: Job[T]) -> T:
-    try:
-        windows = next(job)
-        while True:
-            windows = job.send(list(engine.encode(windows)) if windows else [])
-    except StopIteration as done:
-        result: T = done.value
-        return result
+_NOTHING = Candidates(torch.zeros(0, 4), torch.zeros(0), torch.zeros(0).long(), torch.zeros(0, 1, 1), torch.zeros(0, 4))
 
 
-class Lazy(Generic[T]):
-    """A part that loads on first use. It may have to download, so it loads on a thread while other jobs go on."""
+def _area_and_sizes(width: int, height: int, bank: PreparedBank, options: Options) -> tuple[Box, zoom.Sizes | None]:
+    """Where to look, and how large the objects are there."""
+    area = checked_box(options.region, width, height) if options.region else (0.0, 0.0, float(width), float(height))
+    scale = math.sqrt(width * height) / size_of(area)
+    return area, zoom.Sizes.of([size * scale for size in bank.sizes])
 
-    _loader = ThreadPoolExecutor(1, "load")
 
-    def __init__(self, load: Callable[[], T]) -> None:
-        self._load = load
-        self._loading: Future[T] | None = None
+def _seen_sizes(found: Candidates, area: Box) -> zoom.Sizes:
+    weights = found.scores**2 / (found.scores**2).sum().clamp(min=1e-30)
+    size = float((weights @ (areas(found.boxes).sqrt() / size_of(area)).log()).exp())
+    return zoom.Sizes(size, size, guessed=True)
 
-    def get(self) -> Job[T]:
-        if self._loading is None or (self._loading.done() and self._loading.exception()):
-            self._loading = self._loader.submit(self._load)
-        loading = self._loading
-        while wait([loading], timeout=0.02).not_done:
-            yield []
-        return loading.result()
+
+def _is_blank(picture: Picture) -> bool:
+    """The backbones invent detail in a picture of one colour."""
+    return picture.pixels.getcolors(1) is not None
+
+
+def _finish(found: Candidates, picture: Picture, options: Options, default: float, ran_out: bool) -> Detections:
+    found = found[found.scores.argsort(descending=True, stable=True)].to(torch.device("cpu"))
+    labels, thresholds = found.classes.tolist(), options.label_thresholds if options.threshold is None else {}
+    default = default if options.threshold is None else options.threshold
+    kept = [
+        index
+        for index, (label, score) in enumerate(zip(labels, found.scores.tolist(), strict=True))
+        if score >= thresholds.get(label, default) and (options.label_ids is None or label in options.label_ids)
+    ]
+    shown = found[found.classes.new_tensor(kept[: options.max_detections])]
+    masks = None
+    if options.masks:
+        rows = zip(shown.masks.numpy(), shown.frames.tolist(), shown.boxes.tolist(), strict=True)
+        masks = [Mask(logits, tuple(frame), tuple(box), picture.width, picture.height) for logits, frame, box in rows]
+    counts, truncated = dict(Counter(labels[index] for index in kept)), ran_out or len(kept) > options.max_detections
+    return Detections(shown.boxes.numpy(), shown.scores.numpy(), shown.classes.numpy(), masks, counts, truncated)

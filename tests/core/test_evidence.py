@@ -1,15 +1,15 @@
 import pytest
 import torch
 
-from vino_core.bank.habits import habits_of, likely_offsets
-from vino_core.bank.prompts import Prompts
-from vino_core.bank.whitening import Moments, Whitening, variation_of
-from vino_core.encoders.backbones import Features
-from vino_core.fusion.fit import box_fits
-from vino_core.fusion.kinship import kinship
-from vino_core.fusion.selection import MIN_QUERIES, select_queries
-from vino_core.heads.views import Views
-from vino_core.tensors import shifted
+from vino_core.data.tensors import shifted
+from vino_core.modeling.features import Features
+from vino_core.modeling.fusion.fit import box_fits
+from vino_core.modeling.fusion.kinship import kinship
+from vino_core.modeling.fusion.selection import MIN_QUERIES, select_queries
+from vino_core.modeling.habits import habits_of, likely_offsets
+from vino_core.modeling.heads.views import Views
+from vino_core.modeling.prompt_encoder import Prompts
+from vino_core.modeling.whitening import Moments, Whitening, variation_of
 
 BOX = torch.tensor([[0.25, 0.25, 0.75, 0.5]])
 OUTWARDS = torch.tensor([-1.0, -1, 1, 1])

@@ -4,9 +4,9 @@ import unicodedata
 import pytest
 
 from tests.support.pictures import BLUE_BOX, RED_BOX, SCENE
+from vino_core.data.formats.labelled import Annotation, LabelledImage, spread_sample
+from vino_core.data.formats.sets import checked_size, read_set
 from vino_core.errors import InputError
-from vino_core.formats.labelled import Annotation, LabelledImage, spread_sample
-from vino_core.formats.sets import checked_size, read_set
 
 COCO = {
     "images": [{"id": 1, "file_name": "images/café.png", "width": 160, "height": 120}],

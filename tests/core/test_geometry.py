@@ -7,14 +7,14 @@ from hypothesis.extra.numpy import arrays
 from pycocotools import mask as coco_mask
 from torchvision.ops import box_iou
 
-from vino_core import zoom
-from vino_core.boxes import checked_box, relative_to, sides
+from vino_core.data.boxes import checked_box, relative_to, sides
+from vino_core.data.masks import Mask
+from vino_core.data.tensors import iou, offsets, shifted
+from vino_core.data.tiling import OVERLAP, tile_grid, tile_holding
 from vino_core.errors import InputError
-from vino_core.masks import Mask
-from vino_core.merging import merged, placed
-from vino_core.network import Candidates
-from vino_core.tensors import iou, offsets, shifted
-from vino_core.tiling import OVERLAP, tile_grid, tile_holding
+from vino_core.inference import zoom
+from vino_core.inference.merging import merged, placed
+from vino_core.modeling.vino import Candidates
 
 lengths, shares = st.integers(2, 9000), st.floats(0, 1)
 boxes = st.tuples(shares, shares, st.floats(0.01, 1), st.floats(0.01, 1)).map(

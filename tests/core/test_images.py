@@ -3,8 +3,8 @@ import pytest
 from PIL import ExifTags, Image
 
 from tests.support.pictures import encoded, scene
+from vino_core.data.images import image_size, load_picture
 from vino_core.errors import InputError
-from vino_core.images import image_size, load_picture
 
 PLAIN = scene()
 GREY = PLAIN.convert("L")

@@ -14,21 +14,21 @@ from transformers import OwlViTForObjectDetection
 from tests.support.coins import BOXES, PHOTO, assert_found, overlaps
 from tests.support.command import vino
 from vino_core import Detector, InputError
-from vino_core.config import SHIPPED_WEIGHTS, BackboneConfig
-from vino_core.encoders.backbones import Backbones, builders
-from vino_core.encoders.pixels import CLIP_COLOURS, standardise
-from vino_core.encoders.runtime import Runtime
-from vino_core.engine import Window
-from vino_core.images import load_picture
-from vino_core.model import Model
-from vino_core.weights import Weights
+from vino_core.data.images import load_picture
+from vino_core.data.windows import Window
+from vino_core.engine import Engine
+from vino_core.modeling.config import SHIPPED_WEIGHTS, BackboneConfig
+from vino_core.modeling.encoders.pixels import CLIP_COLOURS, standardise
+from vino_core.modeling.weights import Weights
+from vino_core.runtime.backbones import Backbones, builders
+from vino_core.runtime.device import Runtime
 
 pytestmark = pytest.mark.weights
 
 
 @pytest.fixture(scope="module")
 def model():
-    return Model.load(device="cpu")
+    return Engine.load(device="cpu")
 
 
 def coin_finder(model):
@@ -46,7 +46,7 @@ def test_the_library_detects_without_a_server(model):
 
 
 def test_float32_finds_the_same_boxes_as_the_default_precision(model):
-    plain, tuned = (coin_finder(m).detect(PHOTO).boxes for m in (Model.load(None, "cpu", "float32"), model))
+    plain, tuned = (coin_finder(m).detect(PHOTO).boxes for m in (Engine.load(None, "cpu", "float32"), model))
     assert_found(plain, BOXES)
     assert np.median(overlaps(plain, tuned).max(1)) > 0.95
 
@@ -110,16 +110,18 @@ def test_no_tensor_is_made_on_the_default_device(model, monkeypatch):
     detector.add_crop(PHOTO.crop(BOXES[2]), "other")
     detector.add(PHOTO, "coin", [[0, 0, 20, 20]], negative=True)
     # torchvision makes a scalar on the default device, which is harmless.
-    monkeypatch.setattr("vino_core.merging.batched_nms", lambda boxes, scores, _, limit: nms(boxes, scores, limit))
+    monkeypatch.setattr(
+        "vino_core.inference.merging.batched_nms", lambda boxes, scores, _, limit: nms(boxes, scores, limit)
+    )
     with torch.device("meta"):
         assert len(detector.detect(ImageOps.flip(PHOTO), "best", threshold=0.1)) >= 20
 
 
 def test_onnx_runtime_is_told_to_send_nothing_before_it_loads():
     code = """
-import os, sys, vino_core.model
+import os, sys, vino_core.engine
 assert "onnxruntime" not in sys.modules
-vino_core.model.Model.load(None, "cpu", "int8")
+vino_core.engine.Engine.load(None, "cpu", "int8")
 assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from vino_core.bank.slots import Slots
-from vino_core.config import SlotRules
+from vino_core.modeling.config import SlotRules
 
 prompts = arrays(np.float32, st.tuples(st.integers(1, 30), st.just(4)), elements=st.floats(-2, 2, width=32))
 rules = st.builds(SlotRules, st.integers(1, 6), st.sampled_from(["average", "fifo"]), st.none() | st.integers(1, 20))

@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from server.serving import serve
-from server.settings import Settings
 from tests.support.pictures import RED_BOX, add, counts, detect
 from tests.support.processes import eventually
 from vino_core.errors import InputError
+from vino_server.serving import serve
+from vino_server.settings import Settings
 
 
 def test_users_see_only_their_own_banks(start, store):

@@ -3,7 +3,7 @@ import sys
 
 from tests.support.processes import environment
 
-VINO = [sys.executable, "-m", "server"]
+VINO = [sys.executable, "-m", "vino_cli"]
 
 
 def vino(*arguments, ok=True, **variables):

@@ -97,7 +97,7 @@ class Server(Process):
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = self.client()
         variables = {f"VINO_{name.upper()}": str(value) for name, value in ({"data_dir": folder} | settings).items()}
-        module = ["server", "serve", "--port"] if real else ["tests.support.stand_in"]
+        module = ["vino_cli", "serve", "--port"] if real else ["tests.support.stand_in"]
         env = environment(DELAY=str(delay), FINGERPRINT=fingerprint, **variables)
         super().__init__(folder, [sys.executable, "-m", *module, self.port], env)
 

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from server.logs import configure_logs
-from server.serving import serve
-from server.settings import Settings
+from vino_core.bank.examples import view_box
+from vino_core.data.images import load_picture
+from vino_core.data.masks import Mask
+from vino_core.data.windows import Window
 from vino_core.detections import Detections
-from vino_core.engine import Window
-from vino_core.examples import view_box
-from vino_core.images import load_picture
-from vino_core.masks import Mask
+from vino_server.monitoring.logs import configure_logs
+from vino_server.serving import serve
+from vino_server.settings import Settings
 
 # An image of one of these widths makes the model misbehave.
 RAISES, NOT_FINITE, OUT_OF_MEMORY, HANGS, DIES = 13, 14, 15, 16, 17

@@ -9,9 +9,9 @@ from safetensors import numpy as safe_numpy
 from safetensors import torch as safe_torch
 from torch import Tensor
 
+from vino_core.bank.examples import Example
 from vino_core.bank.slots import Vector
-from vino_core.bank.whitening import Moments
-from vino_core.examples import Example
+from vino_core.modeling.whitening import Moments
 
 VERSION = 3
 """Part of the fingerprint. Raise it whenever an example would be embedded differently."""

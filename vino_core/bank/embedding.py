@@ -6,18 +6,18 @@ from dataclasses import replace
 
 from torch import Tensor
 
-from vino_core.bank.crops import CropAdapter
+from vino_core.bank.canvas import on_canvas, without_margin
 from vino_core.bank.derived import Embedded, example_key, pack_moments, scene_key
-from vino_core.bank.prompts import encode_prompts
-from vino_core.bank.whitening import Moments
-from vino_core.boxes import size_of
-from vino_core.encoders.canvas import on_canvas, without_margin
-from vino_core.encoders.clip import crop_jpeg
-from vino_core.engine import Job, Window
-from vino_core.examples import Example, view_box
-from vino_core.images import Picture, load_picture
-from vino_core.network import Network
-from vino_core.zoom import SHARE
+from vino_core.bank.examples import Example, view_box
+from vino_core.data.boxes import size_of
+from vino_core.data.images import Picture, load_picture
+from vino_core.data.windows import SHARE, Window
+from vino_core.modeling.crops import CropAdapter
+from vino_core.modeling.encoders.clip import crop_jpeg
+from vino_core.modeling.prompt_encoder import encode_prompts
+from vino_core.modeling.vino import Network
+from vino_core.modeling.whitening import Moments
+from vino_core.runtime.jobs import Job
 
 BOXES_A_STEP = 100
 

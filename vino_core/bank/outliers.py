@@ -4,8 +4,8 @@ import numpy as np
 
 from vino_core.bank.prepared import CLOSE, PreparedBank
 from vino_core.bank.slots import Vector
-from vino_core.bank.whitening import Whitening
-from vino_core.fusion.spaces import Vectors, similarity
+from vino_core.modeling.fusion.spaces import Vectors, similarity
+from vino_core.modeling.whitening import Whitening
 
 ODD_BELOW = 0.45
 """Of the similarity that the class's slots usually have to their nearest other."""

@@ -10,14 +10,14 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from vino_core.bank.classes import ClassSlots
 from vino_core.bank.derived import Embedded, example_key, scene_key, unpack_moments
-from vino_core.bank.prompts import Prompts
+from vino_core.bank.examples import Entry, Example
 from vino_core.bank.slots import Slots, Vector
-from vino_core.bank.whitening import Whitening
-from vino_core.config import SlotRules
-from vino_core.engine import Job
-from vino_core.examples import Entry, Example
+from vino_core.bank.stacking import ClassSlots
+from vino_core.modeling.config import SlotRules
+from vino_core.modeling.prompt_encoder import Prompts
+from vino_core.modeling.whitening import Whitening
+from vino_core.runtime.jobs import Job
 
 CLOSE, WHOLE = 0, 1
 """The two levels: tiles are compared with the examples' close views, and whole images with their scenes."""

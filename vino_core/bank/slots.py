@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from vino_core.config import SlotRules
+from vino_core.modeling.config import SlotRules
 
 Vector = NDArray[np.float32]
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from vino_core.config import Config, SlotRules
 from vino_core.evaluation.kshot import PromptKind
+from vino_core.modeling.config import Config, SlotRules
 
 MANY = 300
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
-from vino_core.encoders.backbones import Encoder, Features
-from vino_core.engine import Window
-from vino_core.examples import digest_of
-from vino_core.tensors import write_tensors
+from vino_core.data.digests import digest_of
+from vino_core.data.tensors import write_tensors
+from vino_core.data.windows import Window
+from vino_core.modeling.features import Features
+from vino_core.runtime.jobs import Encoder
 
 
 def cached_encoder(encoder: Encoder, folder: Path, device: torch.device) -> Encoder:

@@ -12,14 +12,14 @@ from typing import Any, Literal
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from vino_core.boxes import Box, sides
+from vino_core.data.boxes import Box, sides
+from vino_core.data.formats.coco import read_coco
+from vino_core.data.formats.labelled import LabelledImage, spread_sample
+from vino_core.data.images import load_picture
 from vino_core.detections import Quality
 from vino_core.detector import Detector
 from vino_core.engine import Engine
 from vino_core.errors import InputError
-from vino_core.formats.coco import read_coco
-from vino_core.formats.labelled import LabelledImage, spread_sample
-from vino_core.images import load_picture
 
 PromptKind = Literal["box", "crop", "click", "text"]
 Guess = tuple[str, float, Sequence[float]]

@@ -9,16 +9,16 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from vino_core.bank.classes import Classes, ClassSlots
-from vino_core.bank.crops import CropAdapter
-from vino_core.bank.prompts import Prompts, encode_prompts
 from vino_core.bank.slots import Slots
-from vino_core.bank.whitening import Moments, Whitening, variation_of
-from vino_core.config import SlotRules
-from vino_core.encoders.backbones import Features
-from vino_core.fusion.evidence import Evidence, gather_evidence
-from vino_core.fusion.spaces import Vectors, Whitened, similarity
-from vino_core.tensors import Tensors, areas, iou
+from vino_core.bank.stacking import ClassSlots, stack_classes
+from vino_core.data.tensors import Tensors, areas, iou
+from vino_core.modeling.config import SlotRules
+from vino_core.modeling.crops import CropAdapter
+from vino_core.modeling.features import Features
+from vino_core.modeling.fusion.evidence import Evidence, gather_evidence
+from vino_core.modeling.fusion.spaces import Vectors, Whitened, similarity
+from vino_core.modeling.prompt_encoder import Prompts, encode_prompts
+from vino_core.modeling.whitening import Moments, Whitening, variation_of
 from vino_core.training.scenes import Scene
 
 CPU = torch.device("cpu")
@@ -114,7 +114,7 @@ class Library:
         if not as_crops and rng.random() < 0.25:
             classes = self._corrected(classes, list(examples), rng.choice(supports), whitening, rules, rng)
 
-        image, stacked = Whitened(features, whitening), Classes.stack(classes, Slots(), features)
+        image, stacked = Whitened(features, whitening), stack_classes(classes, Slots(), features)
         evidence = gather_evidence(image, stacked, float(scene.place.aspect), float(scene.place.scale))
         matches = (scene.truth.labels[:, None] == torch.tensor(list(examples))) & (target == home)
         objects, owners = (column.clone() for column in matches.nonzero().unbind(1))
@@ -165,7 +165,7 @@ class Library:
     ) -> list[ClassSlots]:
         """Add negatives as a user would: the likeliest mistakes in another scene."""
         truth, features = self.scenes[index].truth, self.scenes[index].features().to(CPU)
-        centres = Vectors.of(Classes.stack(classes, Slots(), features).mean, whitening)
+        centres = Vectors.of(stack_classes(classes, Slots(), features).mean, whitening)
         scores = similarity(centres.cosines(Whitened(features, whitening).proposals))
         overlap = iou(features.boxes[:, None], truth.boxes)
         corrected = []

@@ -6,8 +6,8 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.ops import generalized_box_iou_loss
 
-from vino_core.heads.views import bin_shares
-from vino_core.tensors import offsets
+from vino_core.data.tensors import offsets
+from vino_core.modeling.heads.views import bin_shares
 
 Losses = dict[str, Tensor]
 

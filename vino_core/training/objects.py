@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from vino_core.heads.views import visible
-from vino_core.tensors import Tensors, areas, intersection, iou
+from vino_core.data.tensors import Tensors, areas, intersection, iou
+from vino_core.modeling.heads.views import visible
 from vino_core.training.episodes import Episode
 from vino_core.training.scenes import Scene
 

@@ -10,7 +10,7 @@ from rich.progress import Progress
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from vino_core.tensors import under, within, write_tensors
+from vino_core.data.tensors import under, within, write_tensors
 
 SAVE_EVERY_SECONDS = 60
 

@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from vino_core.fusion.evidence import MAPS
-from vino_core.heads.region import RegionHead
-from vino_core.heads.views import SIDE, Views, sampling_grid
-from vino_core.network import Network
-from vino_core.tensors import Tensors, extents, iou, shifted
+from vino_core.data.tensors import Tensors, extents, iou, shifted
+from vino_core.modeling.fusion.evidence import MAPS
+from vino_core.modeling.heads.region import RegionHead
+from vino_core.modeling.heads.views import SIDE, Views, sampling_grid
+from vino_core.modeling.vino import Network
 from vino_core.training.episodes import Episode
 from vino_core.training.losses import Losses, box_losses, edge_loss, mask_losses
 from vino_core.training.objects import in_ignored, objects_of, reach

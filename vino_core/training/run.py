@@ -12,27 +12,27 @@ from rich.progress import Progress
 from safetensors.torch import load_file
 from torch import Tensor
 
-from vino_core.bank.crops import CropAdapter
-from vino_core.bank.whitening import Moments
-from vino_core.config import Config
-from vino_core.decoder import Tokens
-from vino_core.encoders.backbones import Backbones, builders, render
-from vino_core.encoders.int8 import measure_ranges
-from vino_core.encoders.runtime import Runtime
+from vino_core.data.formats.coco import read_coco
+from vino_core.data.tensors import under, within, write_tensors
 from vino_core.errors import InputError
-from vino_core.formats.coco import read_coco
-from vino_core.fusion.evidence import Evidence
-from vino_core.network import Network, make_tokens
-from vino_core.recipe import Recipe
-from vino_core.tensors import under, within, write_tensors
+from vino_core.modeling.config import Config
+from vino_core.modeling.crops import CropAdapter
+from vino_core.modeling.decoder import Tokens
+from vino_core.modeling.fusion.evidence import Evidence
+from vino_core.modeling.vino import Network, make_tokens
+from vino_core.modeling.weights import Weights
+from vino_core.modeling.whitening import Moments
+from vino_core.runtime.backbones import Backbones, builders, render
+from vino_core.runtime.device import Runtime
+from vino_core.runtime.int8 import measure_ranges
 from vino_core.training import regions, stages
 from vino_core.training.episodes import Episode, Library, Targets
 from vino_core.training.losses import Losses
 from vino_core.training.objects import objects_of
 from vino_core.training.optimiser import fit
+from vino_core.training.recipe import Recipe
 from vino_core.training.scenes import Draft, Scene, cache_scene, plan_scenes
 from vino_core.training.teacher import teach_masks
-from vino_core.weights import Weights
 
 VERSION = 3
 """Raise it whenever the files in a run's folder change their meaning."""

@@ -14,14 +14,15 @@ from PIL import Image, ImageEnhance, ImageOps
 from safetensors import safe_open
 from torch import Tensor
 
-from vino_core.boxes import Box, relative_to, sides, size_of
-from vino_core.encoders.backbones import Encoder, Features
-from vino_core.encoders.canvas import on_canvas, without_margin
-from vino_core.engine import Window
-from vino_core.formats.coco import decode_mask
-from vino_core.formats.labelled import Annotation, LabelledImage
-from vino_core.images import Picture, load_picture
-from vino_core.tensors import Tensors, areas, under, write_tensors
+from vino_core.bank.canvas import on_canvas, without_margin
+from vino_core.data.boxes import Box, relative_to, sides, size_of
+from vino_core.data.formats.coco import decode_mask
+from vino_core.data.formats.labelled import Annotation, LabelledImage
+from vino_core.data.images import Picture, load_picture
+from vino_core.data.tensors import Tensors, areas, under, write_tensors
+from vino_core.data.windows import Window
+from vino_core.modeling.features import Features
+from vino_core.runtime.jobs import Encoder
 from vino_core.training.synthetic import Domain
 
 MASK_SIDE = 48

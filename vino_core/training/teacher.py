@@ -10,11 +10,11 @@ from rich.progress import Progress
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from vino_core.config import Config
-from vino_core.encoders.runtime import Runtime
-from vino_core.encoders.segmenter import Segmenter
-from vino_core.heads.views import sampling_grid
-from vino_core.tensors import areas
+from vino_core.data.tensors import areas
+from vino_core.modeling.config import Config
+from vino_core.modeling.encoders.segmenter import Segmenter
+from vino_core.modeling.heads.views import sampling_grid
+from vino_core.runtime.device import Runtime
 from vino_core.training.scenes import MASK_SIDE, Scene
 
 OBJECTS_A_SCENE = 12

@@ -1,0 +1,1 @@
+"""Each bank as a Label Studio ML backend."""

@@ -1,0 +1,1 @@
+"""Teaching, preparing and detecting, round the one worker that runs the model."""

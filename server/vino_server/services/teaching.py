@@ -1,0 +1,89 @@
+"""From uploads to examples in a bank."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from anyio import to_thread
+
+from vino_core.bank.examples import CROP_SIDE, Example, Pictures, cut_boxes, cut_crop
+from vino_core.data.boxes import checked_box
+from vino_core.errors import InputError
+from vino_server.messages.fields import Mark, PromptFields
+from vino_server.messages.problems import over_limit, refusal
+from vino_server.messages.uploads import Upload
+from vino_server.services.banks import Banks
+from vino_server.services.intake import Intake
+from vino_server.services.worker import Worker
+from vino_server.storage import edits
+from vino_server.storage.backend import Place
+from vino_server.storage.records import Bank, Draft, Record
+
+
+@dataclass(frozen=True)
+class Lesson:
+    drafts: list[Draft]
+    pictures: Pictures
+
+    def given_to(self, bank: Bank) -> tuple[Bank, list[Record]]:
+        return edits.with_examples(bank, self.drafts, {digest: len(data) for digest, data in self.pictures.items()})
+
+
+class Teaching:
+    def __init__(self, banks: Banks, intake: Intake, worker: Worker) -> None:
+        self.banks, self.intake, self.worker, self.engine = banks, intake, worker, worker.engine
+
+    async def lesson(self, user: str, fields: PromptFields) -> Lesson:
+        if fields.text is not None:
+            return Lesson([Draft(Example("text", text=fields.text), fields.label, source=fields.source)], {})
+        if fields.boxes is not None:
+            return await self.from_marks(user, fields.image[0], fields.boxes, fields.source)
+        lesson = Lesson([], {})
+        for upload in fields.image:
+            async with self.intake.picture(upload, lambda *_: CROP_SIDE) as picture:
+                example, pictures = await to_thread.run_sync(cut_crop, picture, limiter=self.intake.threads)
+            lesson.drafts.append(Draft(example, fields.label, fields.negative, source=fields.source))
+            lesson.pictures.update(pictures)
+        return lesson
+
+    async def from_marks(self, user: str, upload: Upload, marks: Sequence[Mark], source: str | None = None) -> Lesson:
+        limits = self.intake.settings
+        if len(marks) > limits.max_boxes:
+            raise over_limit("boxes a request", limits.max_boxes, "max_boxes", "send fewer at a time")
+        if sum(mark.point is not None for mark in marks) > limits.max_images:
+            raise over_limit("points a request", limits.max_images, "max_images", "send fewer at a time")
+        async with self.intake.picture(upload) as picture:
+            boxes = []
+            for index, mark in enumerate(marks):
+                try:
+                    given = (
+                        await self.worker.run(user, self.engine.box_at(picture, mark.point)) if mark.point else mark.box
+                    )
+                    boxes.append(checked_box(given or [], picture.width, picture.height))
+                except InputError as error:
+                    raise refusal(error, f"boxes[{index}]") from error
+            examples, pictures = await to_thread.run_sync(cut_boxes, picture, boxes, limiter=self.intake.threads)
+        rows = zip(examples, marks, boxes, strict=True)
+        return Lesson([Draft(example, mark.label, mark.negative, box, source) for example, mark, box in rows], pictures)
+
+    async def embed(self, user: str, lesson: Lesson) -> dict[str, bytes]:
+        examples = list(dict.fromkeys(draft.example for draft in lesson.drafts))
+        return await self.worker.run(user, self.engine.embed(examples, lesson.pictures))
+
+    async def teach(self, place: Place, lesson: Lesson, replacing: str | None = None) -> tuple[Bank, list[Record]]:
+        """All of the lesson or none of it. Earlier examples whose source is `replacing` go in the same change."""
+        records: list[Record] = []
+
+        def edit(bank: Bank) -> Bank:
+            bank, records[:] = lesson.given_to(bank)
+            if replacing is None:
+                return bank
+            ids = {record.id for record in records}
+            return edits.without_examples(bank, lambda record: record.source == replacing and record.id not in ids)
+
+        def refuse_before_the_work() -> None:
+            bank = self.banks.store.read(place)
+            self.banks.store.check_limits(place, bank, edit(bank))
+
+        await self.banks.call(refuse_before_the_work)
+        derived = await self.embed(place.user, lesson)
+        return await self.banks.update(place, edit, lesson.pictures.__getitem__, derived), records

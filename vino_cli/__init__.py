@@ -1,0 +1,37 @@
+"""The `vino` command. Heavy imports wait inside the commands, so that `--help` is instant."""
+
+import os
+import sys
+
+import typer
+
+from vino_cli import add, banks, detect, label, research, serve
+
+app = typer.Typer(
+    help="Show it a few examples, and it finds the rest.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (serve.serve, add.add, detect.detect, label.label, research.train):
+    app.command()(command)
+app.command("eval")(research.evaluate)
+app.command()(research.ablate)
+app.add_typer(banks.app, name="banks")
+
+
+def main() -> None:
+    """Errors that a user can mend are one line, with no traceback."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app()
+    except Exception as error:
+        from vino_client import VinoError
+        from vino_core.errors import InputError, WeightsError
+        from vino_server.messages.problems import Problem
+
+        if not isinstance(error, InputError | WeightsError | VinoError | Problem | OSError):
+            raise
+        sys.exit(f"error: {error}")

@@ -1,0 +1,3 @@
+from vino_cli import main
+
+main()

@@ -1,0 +1,137 @@
+"""Image intake: any file as people save it becomes the upright RGB picture that a viewer shows."""
+
+import hashlib
+import io
+import math
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import IO, Any
+
+import numpy as np
+import pillow_heif
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from vino_core.data.boxes import Box
+from vino_core.errors import InputError, LimitError
+
+pillow_heif.register_heif_opener()
+
+ImageFile = str | os.PathLike[str] | bytes | IO[bytes]
+ImageSource = ImageFile | Image.Image | NDArray[Any]
+
+# Pillow knows more formats, but some of those run outside programs. JPEG covers MPO.
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF", "HEIF")
+MAX_PIXELS = 80_000_000
+_DECODER_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError)
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """An upright RGB image. Boxes refer to `width` and `height`; `pixels` may be a smaller copy."""
+
+    pixels: Image.Image
+    width: int
+    height: int
+
+    @property
+    def box(self) -> Box:
+        return 0.0, 0.0, float(self.width), float(self.height)
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(f"{self.pixels.size}".encode() + self.pixels.tobytes()).hexdigest()[:32]
+
+    def render(self, box: Box, size: tuple[int, int]) -> Image.Image:
+        """The part under `box`, resampled to `size`."""
+        x, y = self.pixels.width / self.width, self.pixels.height / self.height
+        right, bottom = min(box[2] * x, self.pixels.width), min(box[3] * y, self.pixels.height)
+        area = (max(box[0] * x, 0), max(box[1] * y, 0), right, bottom)
+        return self.pixels.resize(size, Image.Resampling.BICUBIC, area, reducing_gap=2)
+
+
+def image_size(file: ImageFile, max_pixels: int = MAX_PIXELS) -> tuple[int, int]:
+    """The upright width and height, read without decoding where the format allows."""
+    return _upright_size(_open(file, max_pixels))
+
+
+def load_picture(
+    source: ImageSource, max_pixels: int = MAX_PIXELS, detail: Callable[[int, int], int | None] | None = None
+) -> Picture:
+    """Decode `source`. `detail`, given its width and height, may name the fewest pixels that its shorter side needs."""
+    if isinstance(source, np.ndarray):
+        image = _from_array(source)
+    elif isinstance(source, Image.Image):
+        image = source.copy()
+    else:
+        image = _open(source, max_pixels)
+    width, height = _upright_size(image)
+    side = detail(width, height) if detail else None
+    try:
+        if side:
+            image.draft(None, (side, side))
+        ImageOps.exif_transpose(image, in_place=True)
+        image = _as_rgb(image)
+    except _DECODER_ERRORS as error:
+        raise _damaged() from error
+    factor = math.floor(min(image.size) / side) if side else 1
+    return Picture(image.reduce(factor) if factor > 1 else image, width, height)
+
+
+def _damaged() -> InputError:
+    return InputError("the image is damaged or cut off; save or send it again")
+
+
+def _open(file: ImageFile, max_pixels: int) -> Image.Image:
+    if isinstance(file, str | os.PathLike):
+        with open(file, "rb") as stream:  # noqa: PTH123
+            file = stream.read()
+    stream_or_bytes = io.BytesIO(file) if isinstance(file, bytes) else file
+    if not stream_or_bytes.seek(0, os.SEEK_END):
+        raise InputError("the file is empty; send the image itself")
+    stream_or_bytes.seek(0)
+    too_large = LimitError(f"the image has more than the limit of {max_pixels:,} pixels; scale it down")
+    try:
+        image = Image.open(stream_or_bytes, formats=FORMATS)
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except UnidentifiedImageError as error:
+        raise InputError("the file is not an image; send JPEG, PNG, WebP, AVIF, TIFF, BMP, GIF or HEIC") from error
+    except _DECODER_ERRORS as error:
+        raise _damaged() from error
+    if image.width * image.height > max_pixels:
+        raise too_large
+    return image
+
+
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    if image.format == "TIFF":  # Pillow reports a TIFF's size after turning it.
+        return image.size
+    try:
+        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    except _DECODER_ERRORS as error:
+        raise _damaged() from error
+    return (image.height, image.width) if turned else image.size
+
+
+def _from_array(array: NDArray[Any]) -> Image.Image:
+    if array.size == 0 or not (array.ndim == 2 or (array.dtype == np.uint8 and array.shape[2:] in ((3,), (4,)))):
+        raise InputError(
+            f"cannot read a {array.dtype} array of shape {array.shape}; give height x width x 3, uint8, RGB"
+        )
+    return Image.fromarray(array)
+
+
+def _as_rgb(image: Image.Image) -> Image.Image:
+    image.load()
+    if image.mode.startswith("I") or image.mode == "F":
+        # Cameras put 10 to 16 bits in these modes, so white is the least power of two that holds the values.
+        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
+        peak = float(values.max())
+        white = 1 if image.mode == "F" and peak <= 1 else max(2 ** math.ceil(math.log2(peak + 1)) - 1, 255)
+        image = Image.fromarray((values * (255 / white)).round().astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")

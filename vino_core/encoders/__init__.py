@@ -1,1 +1,0 @@
-"""The frozen, pretrained networks, and the runtimes that make them fast."""

@@ -1,0 +1,1 @@
+"""From one window's candidates to an image's objects."""

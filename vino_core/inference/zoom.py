@@ -1,0 +1,76 @@
+"""Which windows a detection looks through, from the size of the bank's examples.
+
+A size here is an object's side as a share of the side of the area searched.
+"""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from vino_core.data.boxes import Box, sides
+from vino_core.data.tiling import strip_tiles, tile_grid
+from vino_core.data.windows import SHARE
+from vino_core.detections import Quality
+
+# Shares of the backbones' patches.
+GLIMPSE, LIGHT, FINE = 0.45, 0.5, 1.33
+# Sizes. Small objects always get tiles; modest ones get them at `best`, or if they are the bank's usual kind.
+SMALL, MODEST = 0.05, 0.11
+WANTED_SIZE = {"auto": 0.034, "best": 0.05}
+"""Tiles are cut until the objects are this large in them."""
+COARSER = {"auto": 9, "best": 3}
+"""Each coarser grid, for objects that the finer one would cut, has this many times fewer tiles."""
+TILE_COUNTS = (4, 6, 9, 12, 16, 20, 30, 42, 56, 80, 120)
+GUESSED_TILES = 9
+SMALLEST_TILE = 96
+"""Pixels. Cutting finer than this shows nothing new."""
+
+
+@dataclass(frozen=True)
+class Pass:
+    box: Box
+    flipped: bool = False
+    share: float = SHARE
+
+
+@dataclass(frozen=True)
+class Sizes:
+    small: float
+    """The lower quartile of the classes' sizes, so that small classes are served but one speck does not rule."""
+    usual: float
+    guessed: bool = False
+    """Crops and texts have no size, so their banks go by what the first pass found, with fewer tiles."""
+
+    @classmethod
+    def of(cls, sizes: Sequence[float]) -> Self | None:
+        return cls(sorted(sizes)[(len(sizes) - 1) // 4], statistics.median(sizes)) if sizes else None
+
+
+def whole_passes(area: Box, sizes: Sizes | None, quality: Quality) -> list[Pass]:
+    if quality == "best":
+        return [Pass(area), Pass(area, True, FINE)]
+    return [Pass(area, share=GLIMPSE if sizes and tile_passes(area, sizes, quality) else SHARE)]
+
+
+def tile_passes(area: Box, sizes: Sizes, quality: Quality) -> list[Pass]:
+    """The finest grid first."""
+    if quality == "fast":
+        return []
+    width, height = sides(area)
+    length = strip_tiles(area)
+    wanted = max((WANTED_SIZE[quality] / sizes.small) ** 2, _fewest_tiles(sizes, quality), length)
+    wanted = min(wanted, GUESSED_TILES if sizes.guessed else TILE_COUNTS[-1], width * height / SMALLEST_TILE**2)
+    share, passes = LIGHT if quality == "auto" and sizes.small >= SMALL and not length else SHARE, []
+    while wanted > 2.5:
+        count = min(TILE_COUNTS, key=lambda count: abs(math.log(count / wanted)))
+        passes += [Pass(tile, share=share) for tile in tile_grid(area, count)]
+        wanted = count / COARSER[quality]
+    return passes
+
+
+def _fewest_tiles(sizes: Sizes, quality: Quality) -> int:
+    if sizes.small < SMALL or sizes.usual < MODEST:
+        return 12 if quality == "best" else 4
+    return 4 if quality == "best" and sizes.small < MODEST else 0

@@ -1,0 +1,1 @@
+"""The paper's figure. Start at `vino.py`."""

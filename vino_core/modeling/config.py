@@ -1,0 +1,70 @@
+"""What a set of weights was trained with. It is stored beside them as `config.json`."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal, Self
+
+from vino_core.data.digests import digest_of
+from vino_core.errors import WeightsError
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries the weights inside the package; a checkout has them beside it.
+SHIPPED_WEIGHTS = _PACKAGE / "weights" if (_PACKAGE / "weights").is_dir() else _PACKAGE.parent / "weights"
+
+
+@dataclass(frozen=True)
+class BackboneConfig:
+    """Each name is a Hugging Face repository, or a folder that holds its files."""
+
+    proposer: str = "google/owlvit-base-patch32"
+    proposer_depth: int = 10
+    proposer_grid: int = 24
+    proposer_patches: int = 432
+    matcher: str = "timm/vit_small_patch14_reg4_dinov2.lvd142m"
+    matcher_architecture: str = "vit_small_patch14_reg4_dinov2"
+    matcher_layers: tuple[int, ...] = (6, 9, 12)
+    matcher_patches: int = 768
+
+    @property
+    def digest(self) -> str:
+        return digest_of(json.dumps(asdict(self), sort_keys=True).encode())[:12]
+
+
+@dataclass(frozen=True)
+class SlotRules:
+    """How a class's slots take in examples (section 3.1)."""
+
+    slots: int = 16
+    """The paper has 5. Banks with more examples than that do better with more."""
+    update: Literal["average", "fifo"] = "average"
+    replace_after: int | None = None
+    """The paper replaces after 100 examples. That made some large banks much worse, so it is off unless set."""
+
+
+@dataclass(frozen=True)
+class Config:
+    backbones: BackboneConfig = field(default_factory=BackboneConfig)
+    crop_encoder: str = "timm/vit_base_patch16_clip_224.openai"
+    segmenter: str = "facebook/sam2.1-hiera-tiny"
+    slot_rules: SlotRules = field(default_factory=SlotRules)
+    threshold: float = 0.15
+    fusion: bool = True
+    alignment: bool = True
+    second_look: bool = True
+    """The last three are switched off only in ablations."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            values = json.loads(path.read_bytes())
+            backbones = values["backbones"] | {"matcher_layers": tuple(values["backbones"]["matcher_layers"])}
+            parts = {"backbones": BackboneConfig(**backbones), "slot_rules": SlotRules(**values["slot_rules"])}
+            return cls(**values | parts)
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise WeightsError(
+                f"{path} is missing or damaged; reinstall VINO, or name a whole weights folder"
+            ) from error
+
+    def write(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self), indent=2) + "\n")

@@ -1,0 +1,1 @@
+"""Devices, precision and batching, applied from outside the model."""
