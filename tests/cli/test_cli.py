@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from tests.support import command
-from tests.support.pictures import BLUE, RED, SCENE, counts, detect
+from tests.support.pictures import BLUE, RED, RED_BOX, SCENE, SMALL_RED_BOX, counts, detect, near, parting_threshold
 
 
 @pytest.fixture
@@ -20,12 +20,12 @@ def tray(tmp_path):
     return path
 
 
-def test_teach_detect_and_manage(vino, bank, tray, tmp_path):
+def test_teach_detect_and_manage(vino, server, bank, tray, tmp_path):
     assert "[b]red 2" in vino("add", tray, "-b", bank, "-l", "[b]red", "--box", "10,20,50,60", "--point", "65,85")
     assert vino("detect", tray, "-b", bank, "--masks", "--out", tmp_path / "drawn.png") == f"{tray}: 2 [b]red\n"
     assert Image.open(tmp_path / "drawn.png").getpixel((30, 40)) != RED
     vino("banks", "rename-label", bank, "[b]red", "[i]rouge")
-    vino("banks", "threshold", bank, "[i]rouge", "0.5")
+    vino("banks", "threshold", bank, "[i]rouge", parting_threshold(server.http, bank))
     vino("banks", "export", bank, tmp_path / "bank.vino")
     vino("banks", "delete", bank, "--yes")
     vino("banks", "import", bank, tmp_path / "bank.vino")
@@ -51,8 +51,8 @@ def test_its_own_labels_can_be_added_again(vino, server, bank, tray, tmp_path, o
     vino("add", tray, "-b", bank, "-l", "red", "--box", "10,20,50,60")
     vino("label", folder, "-b", bank, "--out", tmp_path / out)
     vino("add", tmp_path / out, "-b", f"{bank}-2", "--images", folder)
-    boxes = [[round(value) for value in e["box"]] for e in server.http.get(f"/banks/{bank}-2").json()["examples"]]
-    assert boxes == [[10, 20, 50, 60], [60, 80, 76, 96]]
+    boxes = [e["box"] for e in server.http.get(f"/banks/{bank}-2").json()["examples"]]
+    assert boxes == near([RED_BOX, SMALL_RED_BOX])
 
 
 def test_mistakes_get_one_clear_line(vino, bank, tray):

@@ -8,7 +8,7 @@ import supervision
 from pycocotools.coco import COCO
 
 from tests.support.command import VINO, vino
-from tests.support.pictures import BLUE_BOX, RED_BOX, SMALL_RED_BOX, add, encoded, scene
+from tests.support.pictures import BLUE_BOX, RED_BOX, SMALL_RED_BOX, add, encoded, near, scene
 from tests.support.processes import environment, eventually
 
 
@@ -42,13 +42,13 @@ def test_coco_loads_in_pycocotools_and_supervision(label, tmp_path, options):
     assert (len(coco.imgs), len(coco.anns), coco.anns[1]["bbox"], coco.annToMask(coco.anns[1]).sum()) == (
         5,
         15,
-        [10, 20, 40, 40],
-        1600,
+        near([10, 20, 40, 40]),
+        pytest.approx(1600, rel=0.1),
     )
     dataset = supervision.DetectionDataset.from_coco(
         str(tmp_path / "images"), str(tmp_path / "labels.json"), force_masks=True
     )
-    assert dataset[0][2].area.tolist() == [1600, 2400, 256]
+    assert dataset[0][2].area.tolist() == pytest.approx([1600, 2400, 256], rel=0.15)
     assert not list(tmp_path.glob("*.progress"))
 
 
@@ -61,7 +61,7 @@ def test_yolo_loads_in_supervision_and_class_numbers_stay(label, tmp_path, masks
     )
     found = dataset[0][2]
     assert (len(dataset), dataset.classes, found.class_id.tolist()) == (6, ["unused-0", "=red", "blue"], [1, 2, 1])
-    assert found.xyxy.round().tolist() == [RED_BOX, BLUE_BOX, SMALL_RED_BOX]
+    assert found.xyxy == near([RED_BOX, BLUE_BOX, SMALL_RED_BOX])
 
 
 def test_csv_has_counts_and_no_formulas_and_is_not_overwritten(label, tmp_path):
@@ -94,7 +94,7 @@ def test_a_killed_run_resumes_only_on_the_same_revision(start, tmp_path, bank_ch
         run.kill()
     assert not (tmp_path / "out.json").exists()
     if bank_changes:
-        add(server.http, "a", [{"label": "more", "box": RED_BOX}])
+        add(server.http, "a", [{"label": "red", "box": SMALL_RED_BOX}])
         assert "revision changed" in vino(*arguments, ok=False)
     vino(*arguments, *["--restart"] * bank_changes)
     assert len(json.loads((tmp_path / "out.json").read_text())["annotations"]) == 240

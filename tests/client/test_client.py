@@ -19,7 +19,9 @@ def test_every_kind_of_image_is_taken(client, bank, tmp_path):
     client.add(bank, path, [{"label": "red", "box": np.array(RED_BOX)}])
     for image in (path, str(path), SCENE, scene(), scene().quantize(), np.asarray(scene())):
         assert client.detect(bank, image).counts == {"red": 2}
-    assert client.detect(bank, path, masks=True, region=(0, 0, 55, 70)).detections[0].mask.array().sum() == 1600
+    assert client.detect(bank, path, masks=True, region=(0, 0, 55, 70)).detections[
+        0
+    ].mask.array().sum() == pytest.approx(1600, rel=0.1)
     assert isinstance(client.detect_many(bank, [SCENE, b"junk"]).results[1], Failure)
     assert client.find_similar(SCENE, MARKS[1:]).counts == {"blue": 1}
 

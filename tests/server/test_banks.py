@@ -3,7 +3,20 @@ import io
 import pytest
 from PIL import Image
 
-from tests.support.pictures import BLUE, BLUE_BOX, MARKS, RED, RED_BOX, add, counts, detect, encoded, numbered_mark
+from tests.support.pictures import (
+    BLUE,
+    BLUE_BOX,
+    MARKS,
+    RED,
+    RED_BOX,
+    SMALL_RED_BOX,
+    add,
+    counts,
+    detect,
+    encoded,
+    near,
+    parting_threshold,
+)
 from tests.support.processes import eventually
 
 
@@ -38,7 +51,7 @@ def test_the_other_polarity_replaces_an_example(http, bank):
 def test_crops_clicks_and_texts(http, bank):
     crops = [("image", encoded(Image.new("RGB", (side, side), BLUE))) for side in (30, 40)]
     assert len(http.post(f"/banks/{bank}/prompts", files=crops, data={"label": "blue"}).json()["prompts"]) == 2
-    assert add(http, bank, [{"label": "red", "point": [30, 40]}]).json()["prompts"][0]["box"] == RED_BOX
+    assert add(http, bank, [{"label": "red", "point": [30, 40]}]).json()["prompts"][0]["box"] == near(RED_BOX)
     assert (
         http.post(f"/banks/{bank}/prompts", json={"label": "cat", "text": "a cat"}).json()["prompts"][0]["kind"]
         == "text"
@@ -72,16 +85,18 @@ def test_labels_keep_their_ids(http, bank):
 
 def test_a_label_has_its_own_default_threshold(http, bank):
     add(http, bank)
-    http.patch(f"/banks/{bank}/labels/0", json={"threshold": 0.5})
+    threshold = parting_threshold(http, bank)
+    http.patch(f"/banks/{bank}/labels/0", json={"threshold": threshold})
     reply = detect(http, bank)
-    assert (counts(reply)["red"], reply.json()["label_thresholds"]) == (1, {"red": 0.5})
+    assert (counts(reply)["red"], reply.json()["label_thresholds"]) == (1, {"red": threshold})
     assert counts(detect(http, bank, threshold=0.1))["red"] == 2
     http.patch(f"/banks/{bank}/labels/0", json={"threshold": None})
     assert counts(detect(http, bank))["red"] == 2
 
 
 def test_pages_hold_every_example_once_and_mark_the_odd_one(http, bank):
-    marks = [mark for number in range(4) for mark in numbered_mark(number)] + [{"label": "red", "box": BLUE_BOX}]
+    boxes = [RED_BOX, SMALL_RED_BOX, [4, 14, 56, 66], [18, 28, 42, 52], BLUE_BOX]
+    marks = [{"label": "red", "box": box} for box in boxes]
     ids = [prompt["id"] for prompt in add(http, bank, marks).json()["prompts"]]
     first = http.get(f"/banks/{bank}", params={"limit": 3}).json()
     second = http.get(f"/banks/{bank}", params={"limit": 3, "cursor": first["next_cursor"]}).json()
@@ -106,7 +121,8 @@ def test_a_new_model_embeds_a_bank_once_and_blocks_nobody(start, store):
     new, other = (start(**store, fingerprint="two", delay=0.1, embed_wait=0.2) for _ in range(2))
     for server in (new, other):
         reply = detect(server.http, "large")
-        assert (reply.status_code, reply.headers["Retry-After"], reply.json()["progress"]["total"]) == (503, "5", 24)
+        assert (reply.status_code, reply.headers["Retry-After"]) == (503, "5")
+        assert reply.json()["progress"]["total"] >= 24
     assert add(new.http, "small").status_code == 200
     for server in (new, other, old):
         assert counts(eventually(lambda s=server: (reply := detect(s.http, "large")).is_success and reply)) == {

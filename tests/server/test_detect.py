@@ -4,7 +4,19 @@ import json
 import pytest
 from pycocotools import mask as coco_mask
 
-from tests.support.pictures import BLUE_BOX, MARKS, RED_BOX, SCENE, add, counts, detect, encoded, scene
+from tests.support.pictures import (
+    BLUE_BOX,
+    MARKS,
+    RED_BOX,
+    SCENE,
+    add,
+    counts,
+    detect,
+    encoded,
+    near,
+    parting_threshold,
+    scene,
+)
 
 
 @pytest.fixture
@@ -17,13 +29,15 @@ def test_reply_has_the_documented_shape(taught):
     reply = taught().json()
     assert set(reply) == {"model", "revision", "threshold", "results"}
     (result,) = reply["results"]
-    assert result | {"detections": result["detections"][:1]} == {
+    first = result["detections"][0]
+    assert reply["threshold"] <= first["score"] <= 1
+    assert result | {"detections": [first]} == {
         "name": "0.png",
         "width": 160,
         "height": 120,
         "counts": {"red": 2, "blue": 1},
         "truncated": False,
-        "detections": [{"label": "red", "label_id": 0, "score": 0.9, "box": RED_BOX}],
+        "detections": [{"label": "red", "label_id": 0, "score": first["score"], "box": near(RED_BOX)}],
     }
 
 
@@ -31,7 +45,6 @@ def test_reply_has_the_documented_shape(taught):
     ("fields", "expected"),
     [
         ({"threshold": 1}, {}),
-        ({"threshold": 0.5}, {"red": 1, "blue": 1}),
         ({"labels": ["blue"]}, {"blue": 1}),
         ({"region": "[90, 0, 160, 120]"}, {"blue": 1}),
         ({"threshold": "", "region": ""}, {"red": 2, "blue": 1}),
@@ -41,6 +54,10 @@ def test_options(taught, fields, expected):
     assert counts(taught(**fields)) == expected
 
 
+def test_a_threshold_drops_what_scores_less(server, bank, taught):
+    assert counts(taught(threshold=parting_threshold(server.http, bank))) == {"red": 1, "blue": 1}
+
+
 def test_counts_are_taken_before_the_cap(taught):
     (result,) = taught(max_detections=1).json()["results"]
     assert (len(result["detections"]), result["counts"], result["truncated"]) == (1, {"red": 2, "blue": 1}, True)
@@ -48,7 +65,7 @@ def test_counts_are_taken_before_the_cap(taught):
 
 def test_masks_are_coco_run_lengths(taught):
     first = taught(masks=True).json()["results"][0]["detections"][0]
-    assert coco_mask.toBbox(first["mask"]).tolist() == [10, 20, 40, 40]
+    assert coco_mask.toBbox(first["mask"]) == near([10, 20, 40, 40])
 
 
 def test_an_unreadable_image_fails_alone(taught):
@@ -97,7 +114,7 @@ def test_supervision_reads_the_roboflow_format(taught, masks):
     reply = taught(format="roboflow", masks=masks).json()
     for body in (reply, reply["results"][0]):
         found = supervision.Detections.from_inference(body)
-        assert found.xyxy[:2].tolist() == [RED_BOX, BLUE_BOX]
+        assert found.xyxy[:2] == near([RED_BOX, BLUE_BOX])
         assert found.data["class_name"].tolist() == ["red", "blue", "red"]
         assert found.area[0] == pytest.approx(1600, rel=0.06)
         assert (found.mask is not None) == masks

@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 
-from tests.support.pictures import MARKS, RED_BOX, SCENE, add, counts, detect, encoded, numbered_mark, scene
+from tests.support.pictures import MARKS, RED_BOX, SCENE, STRIP, add, counts, detect, encoded, numbered_mark, scene
 
 
 def assert_problem(reply, status, words):
@@ -96,7 +96,7 @@ def test_each_limit_is_named(start):
     many = [mark for number in range(1, 5) for mark in numbered_mark(number)]
     replies = {
         "IMAGES": detect(http, "a", SCENE, SCENE, SCENE),
-        "TILES": detect(http, "a", encoded(scene(size=(1000, 1000)))),
+        "TILES": detect(http, "a", STRIP),
         "BOXES": add(http, "a", many),
         "EXAMPLES": add(http, "a", many[:3]),
         "LABELS": add(http, "a", [{"label": "third", "box": RED_BOX}]),

@@ -63,7 +63,9 @@ def test_annotations_become_examples_and_predictions_come_back(start, studio, to
     assert http.get("/banks/parts").json()["examples"][0]["box"] == pytest.approx(RED_BOX)
     first = predicted()["result"][0]
     assert (first["from_name"], first["to_name"], first["value"].pop("rectanglelabels")) == ("parts", "photo", ["red"])
-    assert first["value"] == pytest.approx({name: RED[name] for name in ("x", "y", "width", "height", "rotation")})
+    assert first["value"] == pytest.approx(
+        {name: RED[name] for name in ("x", "y", "width", "height", "rotation")}, abs=0.5
+    )
     post("webhook", event("ANNOTATION_UPDATED", BLUE))
     assert [region["value"]["rectanglelabels"] for region in predicted()["result"]] == [["blue"]]
     assert predicted()["model_version"] != empty

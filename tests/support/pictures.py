@@ -1,8 +1,10 @@
-"""Pictures of coloured rectangles, which the stand-in model finds exactly."""
+"""Pictures of coloured rectangles, which the stand-in model finds."""
 
 import io
 import json
 
+import numpy as np
+import pytest
 from PIL import Image
 
 RED, GREEN, BLUE = (230, 20, 20), (20, 200, 20), (20, 20, 230)
@@ -23,6 +25,8 @@ def encoded(image, kind="PNG", **options):
 
 
 SCENE = encoded(scene())
+STRIP = encoded(scene(size=(8640, 120)))
+"""So long that any bank searches it in some 50 tiles."""
 MARKS = [{"label": "red", "box": RED_BOX}, {"label": "blue", "box": BLUE_BOX}]
 
 
@@ -40,6 +44,18 @@ def detect(http, bank, *images, headers=None, **fields):
 def counts(reply):
     assert reply.status_code == 200, reply.text
     return reply.json()["results"][0]["counts"]
+
+
+def near(boxes):
+    """Equal to a box, or a list of boxes, within a pixel."""
+    return pytest.approx(np.array(boxes), abs=1)
+
+
+def parting_threshold(http, bank):
+    """A threshold that the scene's small red square misses, and its other objects pass."""
+    *_, large, small = detect(http, bank).json()["results"][0]["detections"]
+    assert small["box"] == near(SMALL_RED_BOX)
+    return round((large["score"] + small["score"]) / 2, 2)
 
 
 def numbered_mark(number):

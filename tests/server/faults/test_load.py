@@ -7,11 +7,10 @@ import httpx
 import psutil
 import pytest
 
-from tests.support.pictures import BLUE_BOX, RED, RED_BOX, SCENE, add, counts, detect, encoded, scene
+from tests.support.pictures import BLUE_BOX, RED, RED_BOX, SCENE, STRIP, add, counts, detect, encoded, scene
 from tests.support.processes import eventually
 
 NO_STORE = {"Cache-Control": "no-store"}
-HUGE = encoded(scene(size=(4000, 3000)))
 
 
 def raw_request(server, image, sent=None):
@@ -45,7 +44,7 @@ def test_a_flood_leaves_room_and_turns_for_another_user(start):
     ann, bob = server.client("a"), server.client("b")
     add(ann, "a"), add(bob, "a")
     with ThreadPoolExecutor(16) as threads:
-        flood = [threads.submit(detect, ann, "a", HUGE, headers=NO_STORE) for _ in range(16)]
+        flood = [threads.submit(detect, ann, "a", STRIP, headers=NO_STORE) for _ in range(16)]
         eventually(lambda: server.metric("vino_queue_depth") >= 3)
         assert counts(detect(bob, "a"))
         assert not all(future.done() for future in flood)
@@ -56,7 +55,7 @@ def test_small_requests_pass_a_huge_one(start):
     server = start(delay=0.06)
     add(server.http, "a")
     with ThreadPoolExecutor() as threads:
-        huge = threads.submit(detect, server.http, "a", HUGE)
+        huge = threads.submit(detect, server.http, "a", STRIP)
         eventually(lambda: server.metric("vino_queue_depth"))
         assert all(counts(detect(server.http, "a", headers=NO_STORE)) for _ in range(2))
         assert not huge.done()
@@ -66,7 +65,7 @@ def test_small_requests_pass_a_huge_one(start):
 def test_the_work_of_clients_that_leave_is_skipped(start):
     server = start(delay=0.1)
     add(server.http, "a")
-    connections = [raw_request(server, HUGE), raw_request(server, HUGE), raw_request(server, SCENE, sent=100)]
+    connections = [raw_request(server, STRIP), raw_request(server, STRIP), raw_request(server, SCENE, sent=100)]
     eventually(lambda: server.metric("vino_queue_depth") == 2 and server.metric("vino_in_flight") == 3)
     for connection in connections:
         connection.close()
@@ -109,7 +108,7 @@ def test_mixed_batches_give_each_request_its_own_result(start):
 
 @pytest.mark.long
 def test_a_thousand_detections_level_off(start):
-    server = start(feature_cache_bytes=50_000)
+    server = start(feature_cache_bytes=250_000)
     add(server.http, "a")
 
     def after(numbers):

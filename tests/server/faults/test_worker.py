@@ -2,21 +2,21 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support import stand_in
 from tests.support.pictures import SCENE, add, counts, detect, encoded, scene
 from tests.support.processes import eventually
+from tests.support.stand_in.pretrained import DIES, HANGS, NOT_FINITE, OUT_OF_MEMORY, RAISES
 
 NO_STORE = {"Cache-Control": "no-store"}
 
 
 def poison(width):
-    return encoded(scene(size=(width, 20)))
+    return encoded(scene(size=(width, 30)))
 
 
 def test_only_the_culprit_of_a_batch_fails(start):
     server = start(delay=0.05)
     add(server.http, "a")
-    for width in (stand_in.RAISES, stand_in.NOT_FINITE, stand_in.OUT_OF_MEMORY):
+    for width in (RAISES, NOT_FINITE, OUT_OF_MEMORY):
         images = [SCENE, SCENE, poison(width), SCENE, SCENE]
         with ThreadPoolExecutor(5) as threads:
             replies = threads.map(lambda image: detect(server.http, "a", image, headers=NO_STORE), images)
@@ -26,7 +26,7 @@ def test_only_the_culprit_of_a_batch_fails(start):
     server.assert_recovered()
 
 
-@pytest.mark.parametrize("width", [stand_in.HANGS, stand_in.DIES])
+@pytest.mark.parametrize("width", [HANGS, DIES])
 def test_a_dead_or_hung_worker_answers_503_and_ends_the_process(start, width):
     server = start(hang_timeout=1)
     add(server.http, "a")

@@ -1,7 +1,7 @@
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support.pictures import RED_BOX, SCENE, add
+from tests.support.pictures import RED_BOX, SCENE, add, parting_threshold
 from tests.support.processes import program
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
@@ -51,11 +51,11 @@ def test_draw_name_correct_and_export(page, start):
     assert server.http.get("/banks/my-objects").json()["examples"][0]["box"] == pytest.approx(RED_BOX, abs=0.5)
 
     page.addresses.clear()
-    page.locator("#threshold").fill("0.6")
+    page.locator("#threshold").fill(f"{parting_threshold(server.http, 'my-objects'):g}")
     expect(page.locator("#total")).to_have_text("1")
     assert not [address for address in page.addresses if "detect" in address]
 
-    page.locator("#threshold").fill("0.3")
+    page.locator("#threshold").fill("0.15")
     page.mouse.click(*on_screen(page, 68, 88))
     page.click("#wrong")
     expect(page.locator(".example b")).to_have_text("not this")

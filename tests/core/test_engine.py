@@ -1,0 +1,43 @@
+"""The engine's own rules, with the stand-in's networks."""
+
+import pytest
+
+from tests.support.pictures import BLUE, BLUE_BOX, GREEN, RED, RED_BOX, SMALL_RED_BOX, near, scene
+from tests.support.stand_in import stand_in
+from vino_core import Detector
+
+
+@pytest.fixture
+def detector():
+    return Detector(engine=stand_in())
+
+
+@pytest.mark.parametrize("quality", ["auto", "best"])
+def test_objects_that_several_tiles_see_are_counted_once(detector, quality):
+    boxes = [[x, y, x + 22, y + 22] for x in range(15, 760, 90) for y in range(25, 560, 110)]
+    image = scene(*((box, RED) for box in boxes), size=(800, 600))
+    detector.add(image, "red", boxes[:1])
+    found = detector.detect(image, quality, masks=True)
+    assert sorted(found.boxes.tolist(), key=lambda box: (round(box[0] / 90), box[1])) == near(boxes)
+    assert [mask.array().sum() for mask in found.masks] == pytest.approx([22**2] * len(boxes), rel=0.15)
+
+
+def test_a_negative_removes_its_kind_and_no_other(detector):
+    detector.add(scene(), "part", [RED_BOX, BLUE_BOX])
+    assert detector.detect(scene()).counts == {0: 3}
+    detector.add(scene(), "part", [SMALL_RED_BOX], negative=True)
+    assert detector.detect(scene()).boxes == near([BLUE_BOX])
+
+
+def test_a_text_serves_until_its_class_has_an_example(detector):
+    detector.describe("part", "a blue block")
+    assert detector.detect(scene()).boxes == near([BLUE_BOX])
+    detector.add(scene(), "part", [RED_BOX])
+    assert detector.detect(scene()).boxes == near([RED_BOX, SMALL_RED_BOX])
+
+
+def test_one_class_is_found_among_more_than_the_shortlist_holds(detector):
+    for number in range(40):
+        detector.add(scene((RED_BOX, GREEN)), f"green {number}", [RED_BOX])
+    detector.add(scene((RED_BOX, BLUE)), "blue", [RED_BOX])
+    assert detector.detect(scene()).counts == {40: 1}
