@@ -88,6 +88,10 @@ def test_bad_requests(server, request_parts, status, words):
     assert_problem(server.http.post("/detect", **request_parts), status, words)
 
 
+def test_text_fields_are_limited_together(server):
+    assert_problem(detect(server.http, "b", labels=["x" * 900_000] * 10), 413, "text fields")
+
+
 def test_each_limit_is_named(start):
     limits = {"max_images": 2, "max_boxes": 3, "max_examples": 4, "max_labels": 2, "max_banks": 2, "max_tiles": 3}
     http = start(**limits, max_body_bytes=50_000, max_json_bytes=1000, max_user_bytes=2_000_000).http

@@ -9,6 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.pictures import BLUE_BOX, MARKS, RED_BOX, add, counts, detect, encoded, scene
+from vino_server.messages.problems import Problem
+from vino_server.settings import Settings
+from vino_server.storage.archive import Archive
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -81,6 +84,13 @@ def test_a_damaged_export_is_refused_and_writes_nothing(server, bank, change, wo
     reply = server.http.post(f"/banks/{bank}/import", content=rewritten(change))
     assert reply.status_code in (413, 422) and words in reply.json()["detail"]
     assert server.http.get(f"/banks/{bank}").status_code == 404
+
+
+def test_a_huge_directory_is_refused():
+    file = rewritten(lambda _, members: members.update({f"spare/{number}": b"" for number in range(3000)}))
+    assert len(Archive(io.BytesIO(file), Settings(max_examples=1000)).bank.records) == 5
+    with pytest.raises(Problem, match="VINO_MAX_EXAMPLES"):
+        Archive(io.BytesIO(file), Settings(max_examples=10))
 
 
 @pytest.mark.parametrize("body", [b"", b"not a zip", (DATA / "format-1.vino").read_bytes()[:-30]], ids=len)

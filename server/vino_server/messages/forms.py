@@ -29,6 +29,8 @@ AS_JSON = ("boxes", "region")
 
 
 class _Multipart(MultiPartParser):
+    """Starlette would keep a megabyte of every file in memory: gigabytes, on a full server."""
+
     spool_max_size = SPOOL_BYTES
 
 
@@ -77,6 +79,7 @@ class Forms:
         return over_limit("images a request", self.settings.max_images, "max_images", "send fewer at a time")
 
     async def _from_form(self, request: Request, kind: str, limit: str, files: ExitStack) -> dict[str, Any]:
+        """Starlette's parsers, not `request.form()`, which limits neither the body nor the sum of its text fields."""
         parser: _Multipart | FormParser
 
         async def chunks() -> AsyncGenerator[bytes]:

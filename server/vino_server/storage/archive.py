@@ -21,6 +21,9 @@ MANIFEST = "bank.json"
 MAX_MANIFEST_BYTES = 48 * MIB
 MAX_VALUES_AN_EXAMPLE = 40
 MAX_PICTURE_BYTES = 4 * MIB
+DIRECTORY_BYTES_AN_EXAMPLE = 400
+ZIP_END_BYTES = 70_000
+"""The records that end a ZIP, with the longest comment."""
 BATCH = 32
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -111,12 +114,11 @@ class Archive:
 
     def __init__(self, file: IO[bytes], settings: Settings) -> None:
         too_many = over_limit("examples a bank", settings.max_examples, "max_examples", "import a smaller bank")
+        # Opening a ZIP reads its whole directory into memory, so what may be read until it is open is rationed.
+        rationed = _Rationed(file, ZIP_END_BYTES + DIRECTORY_BYTES_AN_EXAMPLE * settings.max_examples, too_many)
         with _readable():
-            # zipfile reads the whole directory into memory, and offers no public way to ask its size first.
-            end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
-            if end and end[zipfile._ECD_SIZE] > 400 * settings.max_examples:  # type: ignore[attr-defined]
-                raise too_many
-            self.zip = zipfile.ZipFile(file)
+            self.zip = zipfile.ZipFile(rationed)
+        rationed.left = None
         text = self._read(MANIFEST, MAX_MANIFEST_BYTES)
         if sum(map(text.count, (b",", b"[", b"{"))) > MAX_VALUES_AN_EXAMPLE * max(settings.max_examples, 1000):
             raise too_many
@@ -159,6 +161,23 @@ class Archive:
                 raise Problem(413, f"{name} in the export is over {limit:,} bytes, or oddly compressed; export again")
             with self.zip.open(member) as file:
                 return file.read(member.file_size + 1)
+
+
+class _Rationed:
+    """A file that raises `refusal` once more than `left` bytes are read from it. None is no limit."""
+
+    def __init__(self, file: IO[bytes], left: int | None, refusal: Problem) -> None:
+        self.file, self.left, self.refusal = file, left, refusal
+        self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
+
+    def read(self, size: int = -1, /) -> bytes:
+        if self.left is None:
+            return self.file.read(size)
+        data = self.file.read(size if 0 <= size <= self.left else self.left + 1)
+        self.left -= len(data)
+        if self.left < 0:
+            raise self.refusal
+        return data
 
 
 def _member(digest: str) -> str:
