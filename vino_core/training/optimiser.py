@@ -2,23 +2,29 @@
 
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import torch
 from rich.progress import Progress
 from safetensors.torch import load_file
+from timm.optim.muon import get_lr_scale, zeropower_via_newtonschulz
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from vino_core.data.tensors import under, within, write_tensors
 
 SAVE_EVERY_SECONDS = 60
+NEWTON_SCHULZ = [(3.4445, -4.775, 2.0315)]
+ADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.99, "eps": 1e-8, "amsgrad": False, "maximize": False}
 
 
 class Optimiser:
     """Muon for hidden matrices and AdamW for the rest.
 
-    torch's own Muon takes no convolutions, and orthogonalises in bfloat16, which most CPUs only emulate.
+    timm's and torch's Muon classes orthogonalise only in bfloat16, which takes ten times as long on a CPU without it.
     """
 
     def __init__(self, parameters: Iterable[Tensor], decay: float) -> None:
@@ -31,25 +37,45 @@ class Optimiser:
         for index, parameter in enumerate(self.parameters):
             if (gradient := parameter.grad) is None:
                 continue
-            mean = self.state[f"{index}.m"].lerp_(gradient, 0.1)
+            mean, square = self.state[f"{index}.m"], self.state[f"{index}.v"]
+            decay = self.decay * (parameter.ndim > 1)
             if parameter.ndim > 1 and min(len(parameter), parameter[0].numel()) >= 16:
-                update = _orthogonal(gradient.lerp(mean, 0.9).flatten(1)).view(parameter.shape)
+                ahead = gradient.lerp(mean.lerp_(gradient, 0.1), 0.9).flatten(1)
+                update = zeropower_via_newtonschulz(ahead, 5, NEWTON_SCHULZ, dtype=torch.float32)
+                parameter.mul_(1 - rate * decay)
+                parameter.sub_(update.reshape(parameter.shape), alpha=rate * get_lr_scale(ahead.shape))
             else:
-                square = self.state[f"{index}.v"].lerp_(gradient.square(), 0.01) / (1 - 0.99**number)
-                update = mean / (1 - 0.9**number) / (square.sqrt() + 1e-8)
-            parameter.mul_(1 - rate * self.decay * (parameter.ndim > 1)).sub_(update, alpha=rate)
+                done = torch.tensor(number - 1.0)
+                adamw(
+                    [parameter],
+                    [gradient],
+                    [mean],
+                    [square],
+                    [],
+                    [done],
+                    lr=rate,
+                    weight_decay=decay,
+                    beta1=0.9,
+                    beta2=0.99,
+                    eps=1e-8,
+                    amsgrad=False,
+                    maximize=False,
+                )
             parameter.grad = None
 
 
-def _orthogonal(matrix: Tensor) -> Tensor:
-    """Newton-Schulz steps, scaled to the size of an AdamW update."""
-    tall = matrix.shape[0] > matrix.shape[1]
-    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-7)
-    for _ in range(5):
-        gram = x @ x.T
-        x = 3.4445 * x + (-4.775 * gram + 2.0315 * gram @ gram) @ x
-    scaled: Tensor = (x.T if tall else x).contiguous() * 0.2 * max(matrix.shape) ** 0.5
-    return scaled
+@contextmanager
+def _repeatable(device: torch.device) -> Iterator[None]:
+    """Otherwise a CPU's threads add up the gradient of `tensor[indices]` in whichever order they get there.
+
+    Other devices are left alone, since they lack repeatable kernels for some operations.
+    """
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode("error" if device.type == "cpu" else before)
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
 
 
 def fit(
@@ -63,7 +89,7 @@ def fit(
     decay: float,
     seed: int,
 ) -> None:
-    """Minimise the sum of `losses`. Each step has its own seed, so a resumed run equals an unbroken one.
+    """Minimise the sum of `losses`. Each step has its own seed, so on a CPU a resumed run equals an unbroken one.
 
     The module ends as the mean of its states over the second half of the steps, which does better on new domains.
     """
@@ -78,7 +104,7 @@ def fit(
     module.train()
     for step in range(done + 1, steps + 1):
         torch.manual_seed(seed * 1_000_003 + step)
-        with torch.enable_grad():
+        with torch.enable_grad(), _repeatable(optimiser.parameters[0].device):
             terms = losses(random.Random(f"{seed} {step}"))
             torch.stack(list(terms.values())).sum().backward()
         optimiser.step(rate * min(step / 50, 1, 1.4 * (1 - step / steps) + 0.01), step)

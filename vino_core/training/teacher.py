@@ -8,12 +8,11 @@ import torch
 from PIL import Image
 from rich.progress import Progress
 from torch import Tensor
-from torch.nn.functional import grid_sample
+from torchvision.ops import roi_align
 
 from vino_core.data.tensors import areas
 from vino_core.modeling.config import Config
 from vino_core.modeling.encoders.segmenter import Segmenter
-from vino_core.modeling.heads.views import sampling_grid
 from vino_core.runtime.device import Runtime
 from vino_core.training.scenes import MASK_SIDE, Scene
 
@@ -38,9 +37,8 @@ def teach_masks(
         objects, masks = clear(scene), scene.truth.masks.clone()
         embedding = segmenter().embed(Image.fromarray(scene.features().pixels.numpy()))
         logits = segmenter().masks_in(embedding, scene.truth.boxes[objects]).cpu()
-        over_boxes = grid_sample(
-            logits[:, None], sampling_grid(scene.truth.boxes[objects], MASK_SIDE), align_corners=False
-        )
+        each_its_own = list(scene.truth.boxes[objects].split(1))
+        over_boxes = roi_align(logits[:, None], each_its_own, MASK_SIDE, logits.shape[-1], 1, aligned=True)
         masks[objects] = (over_boxes[:, 0] > 0).to(torch.uint8) * 255
         return {"masks": masks}
 

@@ -89,6 +89,7 @@ def sampling_grid(frames: Tensor, side: int) -> Tensor:
 
 
 def _sample(images: Tensor, grid: Tensor) -> Tensor:
+    """Not `roi_align`, which is slower, and reads zeros where a frame overhangs the window instead of its border."""
     return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
 
 
