@@ -13,6 +13,7 @@ from transformers import OwlViTForObjectDetection
 
 from tests.support.coins import BOXES, PHOTO, assert_found, overlaps
 from tests.support.command import vino
+from tests.support.devices import OneDevice
 from vino_core import Detector, InputError
 from vino_core.data.images import load_picture
 from vino_core.data.windows import Window
@@ -97,10 +98,16 @@ def test_one_class_among_two_hundred_is_still_found(model):
     assert_found(found.boxes[found.label_ids == 0], BOXES)
 
 
+def test_a_stray_tensor_is_caught():
+    with OneDevice(), pytest.raises(AssertionError, match="mixes"):
+        torch.ones(2, 2, device="meta") @ torch.ones(2, 2)
+
+
 def test_the_backbones_keep_to_their_device():
     backbones = Backbones(BackboneConfig(), Runtime(torch.device("meta"), "float32"), {})
     picture = load_picture(PHOTO)
-    features = backbones([Window(picture, picture.box), Window(picture, (0, 0, 90, 200))])
+    with OneDevice():
+        features = backbones([Window(picture, picture.box), Window(picture, (0, 0, 90, 200))])
     assert {value.device.type for item in features for value in vars(item).values()} == {"meta"}
 
 
@@ -113,7 +120,7 @@ def test_no_tensor_is_made_on_the_default_device(model, monkeypatch):
     monkeypatch.setattr(
         "vino_core.inference.merging.batched_nms", lambda boxes, scores, _, limit: nms(boxes, scores, limit)
     )
-    with torch.device("meta"):
+    with torch.device("meta"), OneDevice():
         assert len(detector.detect(ImageOps.flip(PHOTO), "best", threshold=0.1)) >= 20
 
 

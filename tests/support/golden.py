@@ -1,0 +1,68 @@
+"""What the shipped weights find in a drawn tray. Run this module to record it again."""
+
+import json
+import random
+from pathlib import Path
+
+from PIL import Image, ImageDraw
+
+from vino_core.bank.examples import Entry, cut_boxes, cut_crop
+from vino_core.data.images import load_picture
+from vino_core.detections import Options
+from vino_core.engine import Engine
+
+FILE = Path(__file__).parents[1] / "data/golden.json"
+CASES = ("boxes fast", "boxes auto", "crops fast")
+FLOOR = 0.1
+
+
+def load_engine():
+    """In float32, since int8 rounds differently from one CPU to the next."""
+    return Engine.load(None, "cpu", "float32")
+
+
+def tray(seed):
+    """Washers, nuts and bars, which are small enough to get tiles; and the boxes of each."""
+    rng, image, boxes = random.Random(seed), Image.new("RGB", (640, 480), (40, 74, 64)), ([], [], [])
+    pen = ImageDraw.Draw(image)
+    for cell in range(12):
+        x, y = 50 + cell % 4 * 160 + int(60 * rng.random()), 50 + cell // 4 * 160 + int(60 * rng.random())
+        kind, r = (cell + seed) % 3, 24 + int(6 * rng.random())
+        boxes[kind].append([x - r, y - r, x + r, y + r])
+        if kind == 0:
+            pen.circle((x, y), r, (200, 205, 212), "black", 2)
+        elif kind == 1:
+            pen.regular_polygon((x, y, r), 6, cell * 7, (214, 176, 84), "black")
+        else:
+            pen.rectangle((x - r, y - 8, x + r, y + 8), (150, 70, 60), "black")
+        pen.circle((x, y), r // 3 if kind < 2 else 3, (40, 74, 64), "black")
+    return image, boxes
+
+
+def outputs(engine, case):
+    """Rows of label id, score, box and mask area. The bars are never taught."""
+    (prompt, quality), (image, boxes) = case.split(), tray(1)
+    entries, pictures = [], {}
+    for label in (0, 1):
+        for box in boxes[label][:2]:
+            if prompt == "boxes":
+                (example,), kept = cut_boxes(load_picture(image), [box])
+            else:
+                example, kept = cut_crop(load_picture(image.crop(box)))
+            entries.append(Entry(example.key, example, label))
+            pictures |= kept
+    derived = engine.run(engine.embed([entry.example for entry in entries], pictures))
+    bank = engine.run(engine.prepare(entries, derived))
+    options = Options(quality=quality, threshold=FLOOR, masks=True)
+    found = engine.run(engine.detect(load_picture(tray(2)[0]), bank, options))
+    rows = zip(found.label_ids.tolist(), found.scores.tolist(), found.boxes.tolist(), found.masks, strict=True)
+    return [
+        [label, round(score, 4), [round(edge, 2) for edge in box], int(mask.array().sum())]
+        for label, score, box, mask in rows
+    ]
+
+
+if __name__ == "__main__":
+    engine = load_engine()
+    cases = [f'"{case}": [\n' + ",\n".join(map(json.dumps, outputs(engine, case))) + "\n]" for case in CASES]
+    FILE.write_text("{\n" + ",\n".join(cases) + "\n}\n")
