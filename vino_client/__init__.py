@@ -1,6 +1,18 @@
 """A typed client for a VINO server. It does not load torch."""
 
 from vino_client.client import Client, Mark, VinoError
-from vino_client.replies import BankInfo, Detection, Failure, Found, Prompt, Result
+from vino_client.replies import BankInfo, CheckedImage, Detection, Failure, Found, Prompt, Report, Result
 
-__all__ = ["BankInfo", "Client", "Detection", "Failure", "Found", "Mark", "Prompt", "Result", "VinoError"]
+__all__ = [
+    "BankInfo",
+    "CheckedImage",
+    "Client",
+    "Detection",
+    "Failure",
+    "Found",
+    "Mark",
+    "Prompt",
+    "Report",
+    "Result",
+    "VinoError",
+]

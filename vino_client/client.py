@@ -11,7 +11,19 @@ from urllib.parse import quote
 import httpx
 
 from vino_client.images import ImageLike, as_upload
-from vino_client.replies import Added, BankInfo, BankList, BankPage, BankSummary, Found, Prompt, Result
+from vino_client.replies import (
+    Added,
+    BankInfo,
+    BankList,
+    BankPage,
+    BankSummary,
+    CheckedImage,
+    CheckedList,
+    Found,
+    Prompt,
+    Report,
+    Result,
+)
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 RECONNECTS = 3
@@ -45,6 +57,7 @@ class DetectOptions(TypedDict, total=False):
     labels: list[str]
     region: Sequence[float] | None
     revision: str | None
+    provisional: bool
 
 
 class LabelChanges(TypedDict, total=False):
@@ -73,9 +86,21 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.http.close()
 
-    def add(self, bank: str, image: ImageLike, boxes: Iterable[Mark], source: str | None = None) -> Added:
-        """Boxes or clicks in one scene. The bank is created if it is new."""
-        return self._add(bank, [image], boxes=list(boxes), source=source)
+    def add(
+        self,
+        bank: str,
+        image: ImageLike,
+        boxes: Iterable[Mark],
+        source: str | None = None,
+        *,
+        complete: bool = False,
+        region: Sequence[float] | None = None,
+    ) -> Added:
+        """Boxes or clicks in one scene. The bank is created if it is new.
+
+        `complete` makes it a checked image: these are all the objects in it, or in its `region`.
+        """
+        return self._add(bank, [image], boxes=list(boxes), source=source, complete=complete or None, region=region)
 
     def add_crops(
         self,
@@ -122,6 +147,21 @@ class Client:
 
     def thumbnail(self, bank: str, id: str) -> bytes:
         return self._send("GET", _path(bank, "prompts", id, "image")).content
+
+    def checked_images(self, bank: str) -> Iterator[CheckedImage]:
+        for page in self._pages(_path(bank, "checked")):
+            yield from CheckedList.model_validate(page).checked
+
+    def checked_picture(self, bank: str, id: str) -> bytes:
+        """The JPEG that is stored of a checked image. It may be smaller than the image was."""
+        return self._send("GET", _path(bank, "checked", id, "image")).content
+
+    def delete_checked(self, bank: str, id: str) -> BankInfo:
+        return BankInfo.model_validate_json(self._send("DELETE", _path(bank, "checked", id)).content)
+
+    def report(self, bank: str) -> Report:
+        """How good the bank is. It waits for the bank's fit."""
+        return Report.model_validate_json(self._send("GET", _path(bank, "report")).content)
 
     def delete_bank(self, bank: str) -> None:
         self._send("DELETE", _path(bank))

@@ -20,6 +20,7 @@ class LabelInfo(BaseModel):
     threshold: float | None
     examples: int
     negatives: int
+    checked_boxes: int = Field(default=0, description="Its objects in checked images")
 
 
 class Prompt(BaseModel):
@@ -39,6 +40,7 @@ class BankSummary(BaseModel):
     revision: str
     example_count: int
     label_count: int
+    checked_count: int = 0
     bytes: int
 
 
@@ -56,8 +58,29 @@ class BankList(BaseModel):
     next_cursor: str | None
 
 
+class CheckedBox(BaseModel):
+    label: str
+    label_id: int
+    box: tuple[float, float, float, float]
+
+
+class CheckedImage(BaseModel):
+    id: str
+    width: int
+    height: int
+    region: tuple[float, float, float, float]
+    boxes: list[CheckedBox]
+    source: str | None
+
+
+class CheckedList(BaseModel):
+    checked: list[CheckedImage]
+    next_cursor: str | None
+
+
 class Added(BaseModel):
     prompts: list[Prompt]
+    checked: CheckedImage | None = Field(default=None, description="With complete=true, in place of prompts")
     bank: BankInfo
 
 
@@ -87,6 +110,7 @@ class Result(BaseModel):
     height: int
     counts: dict[str, int]
     truncated: bool
+    doubt: float = Field(default=0, description="The expected number of mistakes")
     detections: list[Detection]
 
 
@@ -116,6 +140,7 @@ class RoboflowResult(BaseModel):
     image: dict[str, int]
     counts: dict[str, int]
     truncated: bool
+    doubt: float = Field(default=0, description="The expected number of mistakes")
     predictions: list[Prediction]
 
 
@@ -123,6 +148,7 @@ class Found(BaseModel):
     model: str
     revision: str | None
     threshold: float
+    provisional: bool = Field(default=False, description="The fit of this revision was not ready, and was not used")
     label_thresholds: dict[str, float] = Field(
         default={}, description="Labels' own thresholds, where they were applied"
     )
@@ -131,3 +157,40 @@ class Found(BaseModel):
         default=None, description="With format=roboflow and one image, as in its result"
     )
     predictions: list[Prediction] | None = Field(default=None, description="With format=roboflow and one image")
+
+
+class Accuracy(BaseModel):
+    """At IoU 0.5 and the default threshold, on checked images that were left out of the fit. Null with too few."""
+
+    objects: int = Field(description="How many true objects the figures rest on")
+    f1: float | None
+    precision: float | None
+    recall: float | None
+    miscount: float | None = Field(
+        description="The sum of |found - true| over images and labels, as a share of the objects"
+    )
+    intervals: dict[str, tuple[float, float]] = Field(description="Where each figure lies, with 90% confidence")
+
+
+class LabelAccuracy(Accuracy):
+    id: int
+    name: str
+
+
+class Disagreement(BaseModel):
+    """A place in a checked image where the bank, left to itself, says otherwise."""
+
+    checked_id: str
+    source: str | None
+    box: tuple[float, float, float, float]
+    label: str | None = Field(description="As it was checked; null where nothing was marked")
+    found: str | None = Field(description="What the bank finds there; null for nothing")
+    confidence: float = Field(description="How sure the bank is, 0..1")
+
+
+class Report(Accuracy):
+    revision: str
+    checked_images: int
+    measured_images: int = Field(description="The sample of them that the figures rest on")
+    labels: list[LabelAccuracy]
+    disagreements: list[Disagreement]

@@ -41,6 +41,8 @@ class Settings(BaseSettings):
     max_tiles: PositiveInt = 2000
     max_boxes: PositiveInt = 2000
     max_examples: PositiveInt = 20_000
+    max_checked_images: PositiveInt = 2000
+    max_checked_boxes: PositiveInt = 200_000
     max_labels: PositiveInt = 2000
     max_banks: PositiveInt = 1000
     max_user_bytes: PositiveInt = 4096 * MIB

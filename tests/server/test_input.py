@@ -4,7 +4,7 @@ import zlib
 
 import pytest
 
-from tests.support.pictures import MARKS, RED_BOX, SCENE, STRIP, add, counts, detect, encoded, numbered_mark, scene
+from tests.support.pictures import MARKS, RED_BOX, SCENE, STRIP, add, counts, detect, encoded, scene
 
 
 def assert_problem(reply, status, words):
@@ -97,7 +97,7 @@ def test_each_limit_is_named(start):
     http = start(**limits, max_body_bytes=50_000, max_json_bytes=1000, max_user_bytes=2_000_000).http
     for bank in ("a", "b"):
         add(http, bank).raise_for_status()
-    many = [mark for number in range(1, 5) for mark in numbered_mark(number)]
+    many = [{"label": "red", "box": [left, 100, left + 10, 110]} for left in range(0, 80, 20)]
     replies = {
         "IMAGES": detect(http, "a", SCENE, SCENE, SCENE),
         "TILES": detect(http, "a", STRIP),

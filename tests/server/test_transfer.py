@@ -69,12 +69,12 @@ def rewritten(change):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda manifest, _: manifest.update(format=2), "format 2"),
+        (lambda manifest, _: manifest.update(format=3), "format 3"),
         (lambda manifest, _: manifest.update(labels=[]), "labels"),
         (lambda manifest, _: manifest["examples"][0].update(views=[]), "views"),
         (lambda manifest, _: manifest["examples"][0]["views"][0].update(picture="../../x"), "picture"),
         (lambda manifest, _: manifest["examples"][0]["views"][0].update(box=[0, 0, 0, 0]), "empty"),
-        (lambda manifest, _: manifest.update(examples=[[]] * 900_000), "VINO_MAX_EXAMPLES"),
+        (lambda manifest, _: manifest.update(examples=[[]] * 1_200_000), "VINO_MAX_EXAMPLES"),
         (lambda _, members: members.popitem(), "not a whole VINO export"),
         (lambda _, members: members.update(dict.fromkeys(members, b"other")), "damaged"),
         (lambda _, members: members.update(dict.fromkeys(members, bytes(5 << 20))), "is over"),
@@ -90,7 +90,7 @@ def test_a_huge_directory_is_refused():
     file = rewritten(lambda _, members: members.update({f"spare/{number}": b"" for number in range(3000)}))
     assert len(Archive(io.BytesIO(file), Settings(max_examples=1000)).bank.records) == 5
     with pytest.raises(Problem, match="VINO_MAX_EXAMPLES"):
-        Archive(io.BytesIO(file), Settings(max_examples=10))
+        Archive(io.BytesIO(file), Settings(max_examples=10, max_checked_images=10))
 
 
 @pytest.mark.parametrize("body", [b"", b"not a zip", (DATA / "format-1.vino").read_bytes()[:-30]], ids=len)

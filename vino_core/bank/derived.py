@@ -21,8 +21,8 @@ def example_key(example: Example) -> str:
     return f"e{example.key}"
 
 
-def scene_key(picture: str) -> str:
-    return f"s{picture}"
+def scene_key(view_key: str) -> str:
+    return f"s{view_key}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,13 +3,15 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from torch import Tensor
 
 from vino_core.bank.canvas import on_canvas, without_margin
 from vino_core.bank.derived import Embedded, example_key, pack_moments, scene_key
 from vino_core.bank.examples import Example, view_box
-from vino_core.data.boxes import size_of
+from vino_core.data.boxes import placed_in, sides, size_of
+from vino_core.data.digests import DIGEST_LENGTH
 from vino_core.data.images import Picture, load_picture
 from vino_core.data.windows import SHARE, Window
 from vino_core.modeling.crops import CropAdapter
@@ -23,22 +25,25 @@ BOXES_A_STEP = 100
 
 
 def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes], network: Network) -> Job[dict[str, bytes]]:
-    """One pass for each picture, however many boxes it holds."""
+    """One pass for each window, however many boxes it holds."""
     users = defaultdict(list)
     for example in examples:
         for index, view in enumerate(example.views):
-            users[view.picture].append((example, index))
+            users[view.key].append((example, index))
     derived, crops = {}, {}
     prompts: dict[tuple[Example, int], Tensor] = {}
-    for digest, views in users.items():
-        picture = load_picture(pictures[digest])
-        (features,) = yield [Window(picture, picture.box, share=SHARE)]
-        derived[scene_key(digest)] = pack_moments(Moments.of(features))
+    decoded = lru_cache(1)(lambda digest: load_picture(pictures[digest]))
+    for key, views in sorted(users.items(), key=lambda item: item[0][-DIGEST_LENGTH:]):
+        first = views[0][0].views[views[0][1]]
+        picture = decoded(first.picture)
+        window = placed_in(first.window, picture.box)
+        (features,) = yield [Window(picture, window, share=SHARE)]
+        derived[scene_key(key)] = pack_moments(Moments.of(features))
         for start in range(0, len(views), BOXES_A_STEP):
             step = views[start : start + BOXES_A_STEP]
             boxes = [example.views[index].box for example, index in step]
             scales = [size_of(example.views[0].box) / size_of(example.views[index].box) for example, index in step]
-            tensor, aspect = features.boxes.new_tensor, picture.width / picture.height
+            tensor, aspect = features.boxes.new_tensor, sides(window)[0] / sides(window)[1]
             seen = encode_prompts(features, tensor(boxes), aspect, tensor(scales))
             encoded = replace(seen, habit=network.habits(features, tensor(boxes), aspect)).flat().cpu()
             for (example, index), prompt in zip(step, encoded, strict=True):

@@ -8,7 +8,7 @@ from typing import Literal
 
 from PIL import Image
 
-from vino_core.data.boxes import Box, checked_box, relative_to, sides, size_of
+from vino_core.data.boxes import Box, checked_box, placed_in, relative_to, same_object, sides, size_of
 from vino_core.data.digests import digest_of
 from vino_core.data.images import Picture, load_picture
 from vino_core.data.tiling import strip_tiles, tile_holding
@@ -19,6 +19,8 @@ THUMBNAIL_SIDE = 160
 # An example under this share of its scene's side also gets a close view, from a grid of so many tiles.
 CLOSE_VIEWS = ((0.008, 64), (0.02, 16), (0.13, 4))
 
+WHOLE_PICTURE: Box = (0.0, 0.0, 1.0, 1.0)
+
 Pictures = dict[str, bytes]
 """JPEG files by `digest_of` their bytes. Examples from one scene share them."""
 
@@ -28,7 +30,16 @@ class View:
     picture: str
     """The digest of a stored picture."""
     box: Box
-    """The object in that picture, 0..1."""
+    """The object in the window, 0..1."""
+    window: Box = WHOLE_PICTURE
+    """The part of the picture that is looked at, 0..1."""
+
+    @cached_property
+    def key(self) -> str:
+        """Equal for views that share a pass of the backbones. It ends with the picture's digest."""
+        return (
+            self.picture if self.window == WHOLE_PICTURE else digest_of(ascii(self.window).encode())[:8] + self.picture
+        )
 
 
 @dataclass(frozen=True)
@@ -42,7 +53,7 @@ class Example:
     @cached_property
     def key(self) -> str:
         """Equal for equal content, whatever the label."""
-        views = [(view.picture, [f"{value:.6f}" for value in view.box]) for view in self.views]
+        views = [(view.key, [f"{value:.6f}" for value in view.box]) for view in self.views]
         return digest_of(ascii((self.kind, views, self.text)).encode())
 
 
@@ -54,6 +65,27 @@ class Entry:
     example: Example
     label_id: int | None
     negative: bool = False
+    box: Box | None = None
+    """As the user gave it, in the pixels of their image."""
+    checked_scene: str = ""
+    """For an example that was taken from a checked image, that image's `scene`."""
+
+    @property
+    def scene(self) -> str:
+        """Equal for all that was marked on one upload. Empty for a text."""
+        return self.checked_scene or next((view.picture for view in self.example.views), "")
+
+    def replaces(self, earlier: "Entry") -> bool:
+        """A later mark on an object wins. But "not a nut" and "a washer", or "not a bolt", are both true."""
+        if self.box and earlier.box:
+            same = self.scene == earlier.scene and same_object(self.box, earlier.box)
+            return same and (
+                self.concerns(earlier.label_id) or earlier.label_id is None or not self.negative | earlier.negative
+            )
+        return self.id == earlier.id
+
+    def concerns(self, label_id: int | None) -> bool:
+        return self.label_id in (None, label_id)
 
 
 def cut_boxes(picture: Picture, boxes: Sequence[Sequence[float]]) -> tuple[list[Example], Pictures]:
@@ -62,38 +94,41 @@ def cut_boxes(picture: Picture, boxes: Sequence[Sequence[float]]) -> tuple[list[
 
     @cache
     def keep(window: Box) -> str:
-        data = _jpeg(picture, window, VIEW_SIDE)
+        data = stored_jpeg(picture, window, VIEW_SIDE)
         pictures[digest_of(data)] = data
         return digest_of(data)
 
     examples = []
     for box in [checked_box(box, picture.width, picture.height) for box in boxes]:
-        share = size_of(box) / size_of(picture.box)
-        count = max(strip_tiles(picture.box), *(count * (share < limit) for limit, count in CLOSE_VIEWS))
-        windows = [picture.box, tile_holding(box, picture.box, count)] if count else [picture.box]
-        views = [View(keep(window), relative_to(box, window)) for window in windows]
+        views = [View(keep(window), relative_to(box, window)) for window in windows_for(box, picture.box)]
         examples.append(Example("box", tuple(views)))
     return examples, pictures
 
 
+def windows_for(box: Box, scene: Box) -> list[Box]:
+    """The scene and, for a small object, a tile of it."""
+    share = size_of(box) / size_of(scene)
+    count = max(strip_tiles(scene), *(count * (share < limit) for limit, count in CLOSE_VIEWS))
+    return [scene, tile_holding(box, scene, count)] if count else [scene]
+
+
 def cut_crop(picture: Picture) -> tuple[Example, Pictures]:
     """An example from a picture that shows the object alone."""
-    data = _jpeg(picture, picture.box, CROP_SIDE)
-    return Example("crop", (View(digest_of(data), (0.0, 0.0, 1.0, 1.0)),)), {digest_of(data): data}
+    data = stored_jpeg(picture, picture.box, CROP_SIDE)
+    return Example("crop", (View(digest_of(data), WHOLE_PICTURE),)), {digest_of(data): data}
 
 
 def thumbnail(view: View, data: bytes) -> bytes:
     """A JPEG of the object in `view`, whose picture is `data`. An example's last view is its sharpest."""
     picture = load_picture(data)
-    return _jpeg(picture, view_box(view, picture), THUMBNAIL_SIDE)
+    return stored_jpeg(picture, view_box(view, picture), THUMBNAIL_SIDE)
 
 
 def view_box(view: View, picture: Picture) -> Box:
-    x1, y1, x2, y2 = view.box
-    return x1 * picture.width, y1 * picture.height, x2 * picture.width, y2 * picture.height
+    return placed_in(view.box, placed_in(view.window, picture.box))
 
 
-def _jpeg(picture: Picture, window: Box, longest_side: int) -> bytes:
+def stored_jpeg(picture: Picture, window: Box, longest_side: int) -> bytes:
     width, height = sides(window)
     scale = min(1, longest_side / max(width, height))
     rendered = picture.render(window, (max(1, round(width * scale)), max(1, round(height * scale))))

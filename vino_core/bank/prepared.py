@@ -167,5 +167,5 @@ def _scene_samples(entries: Sequence[Entry]) -> list[dict[str, Example]]:
     """By level, the pictures with the lowest digests: a fair sample that seldom changes as a bank grows."""
     # The scenes of negatives are left out: whitening by them lowered the scores of true objects.
     boxed = [entry.example for entry in entries if entry.example.kind == "box" and not entry.negative]
-    levels = [{example.views[view].picture: example for example in boxed} for view in (-1, 0)]
+    levels = [{example.views[view].key: example for example in boxed} for view in (-1, 0)]
     return [{picture: level[picture] for picture in heapq.nsmallest(SCENE_SAMPLE, level)} for level in levels]

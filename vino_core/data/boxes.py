@@ -39,3 +39,20 @@ def relative_to(box: Box, window: Box) -> Box:
     """The same box in the frame where `window` spans 0..1."""
     (left, top), (width, height) = window[:2], sides(window)
     return (box[0] - left) / width, (box[1] - top) / height, (box[2] - left) / width, (box[3] - top) / height
+
+
+def placed_in(box: Box, window: Box) -> Box:
+    """The inverse of `relative_to`."""
+    (left, top), (width, height) = window[:2], sides(window)
+    return left + box[0] * width, top + box[1] * height, left + box[2] * width, top + box[3] * height
+
+
+def share_inside(box: Box, window: Box) -> float:
+    width, height = (min(box[axis + 2], window[axis + 2]) - max(box[axis], window[axis]) for axis in (0, 1))
+    return max(width, 0) * max(height, 0) / math.prod(sides(box))
+
+
+def same_object(a: Box, b: Box) -> bool:
+    """Whether two boxes that a user drew are one, give or take a few pixels or a tenth of a side."""
+    reach = [min(max(side / 8, 4), side / 2.5) for side in map(min, sides(a), sides(b))] * 2
+    return all(abs(one - other) <= most for one, other, most in zip(a, b, reach, strict=True))

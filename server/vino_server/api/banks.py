@@ -1,14 +1,13 @@
 from contextlib import suppress
-from typing import Annotated
 
 from anyio import to_thread
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 
 from vino_client.replies import Added, BankInfo, BankList, BankPage, BankSummary
 from vino_core.bank.examples import thumbnail
 from vino_core.errors import InputError, WeightsError
-from vino_server.api.dependencies import BankPlace, Parts
-from vino_server.api.replies import info_of, prompt_of, respond
+from vino_server.api.dependencies import BankPlace, Limit, Parts
+from vino_server.api.replies import checked_image_of, info_of, prompt_of, respond
 from vino_server.messages.fields import LabelFields, PromptFields
 from vino_server.messages.forms import request_body
 from vino_server.messages.problems import Problem
@@ -18,17 +17,18 @@ from vino_server.storage.backend import Place
 from vino_server.storage.records import Bank, Record
 
 router = APIRouter(prefix="/banks", tags=["banks"])
-Limit = Annotated[int, Query(ge=1, le=1000)]
 ODD_WAIT_SECONDS = 2
 
 
 @router.post("/{name}/prompts", response_model=Added, openapi_extra=request_body(PromptFields))
 async def add_examples(request: Request, place: BankPlace, parts: Parts) -> Response:
-    """Add boxes or clicks in a scene, crops, or a text. Creates the bank. Sending the same again adds nothing."""
+    """Add boxes or clicks in a scene, a checked image, crops, or a text. Creates the bank. A repeat adds nothing."""
     async with parts.forms.read(request, PromptFields) as fields:
         lesson = await parts.teaching.lesson(place.user, fields)
-    bank, records = await parts.teaching.teach(place, lesson)
-    return respond(Added(prompts=[prompt_of(record, bank) for record in records], bank=info_of(bank)))
+    bank, stored = await parts.teaching.teach(place, lesson)
+    if isinstance(stored, list):
+        return respond(Added(prompts=[prompt_of(record, bank) for record in stored], bank=info_of(bank)))
+    return respond(Added(prompts=[], checked=checked_image_of(stored, bank), bank=info_of(bank)))
 
 
 @router.get("", response_model=BankList)
@@ -52,7 +52,8 @@ async def inspect_bank(place: BankPlace, parts: Parts, limit: Limit = 100, curso
 async def _odd_ones(parts: Services, place: Place, bank: Bank, records: list[Record]) -> set[str] | None:
     """A bank can be inspected even while its vectors are not to be had."""
     with suppress(Problem, InputError, WeightsError):
-        ready, entries = await parts.preparation.ready(place, ODD_WAIT_SECONDS), [record.entry for record in records]
+        ready, shown = await parts.preparation.ready(place, ODD_WAIT_SECONDS), {record.id for record in records}
+        entries = [entry for entry in bank.contents.marked if entry.id in shown]
         keys = [key for key, example in parts.engine.needs(entries).items() if key.endswith(example.key)]
         derived = await parts.banks.call(parts.store.derived, place, keys)
         if ready.bank.revision == bank.revision and len(derived) == len(keys):
@@ -95,7 +96,7 @@ async def change_label(request: Request, place: BankPlace, label_id: int, parts:
 
 @router.delete("/{name}/labels/{label_id}", response_model=BankInfo)
 async def delete_label(place: BankPlace, label_id: int, parts: Parts) -> Response:
-    """Deletes its examples too. The other labels keep their ids."""
+    """Deletes its examples and checked boxes too. The other labels keep their ids."""
     edits.label_of(await parts.banks.existing(place), label_id)
-    bank = await parts.banks.update(place, lambda bank: edits.without_examples(bank, lambda r: r.label_id == label_id))
+    bank = await parts.banks.update(place, lambda bank: edits.without_label(bank, label_id))
     return respond(info_of(bank))

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Path, Request
+from fastapi import Depends, Path, Query, Request
 
 from vino_server.messages.fields import BankName
 from vino_server.services.wiring import Services
@@ -22,3 +22,4 @@ async def _place(
 
 Parts = Annotated[Services, Depends(_services)]
 BankPlace = Annotated[Place, Depends(_place)]
+Limit = Annotated[int, Query(ge=1, le=1000)]

@@ -5,8 +5,8 @@ from collections import Counter
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from vino_client.replies import BankInfo, LabelInfo, Prompt
-from vino_server.storage.records import Bank, Record
+from vino_client.replies import BankInfo, CheckedBox, CheckedImage, LabelInfo, Prompt
+from vino_server.storage.records import Bank, CheckedRecord, Record
 
 
 def respond(reply: BaseModel) -> Response:
@@ -28,11 +28,25 @@ def prompt_of(record: Record, bank: Bank, odd: set[str] | None = None) -> Prompt
     )
 
 
+def checked_image_of(record: CheckedRecord, bank: Bank) -> CheckedImage:
+    image = record.image
+    rows = zip(image.boxes, image.label_ids, strict=True)
+    boxes = [CheckedBox(label=bank.labels[id].name, label_id=id, box=box) for box, id in rows]
+    return CheckedImage(
+        id=record.id, width=image.width, height=image.height, region=image.region, boxes=boxes, source=record.source
+    )
+
+
 def info_of(bank: Bank) -> BankInfo:
     counts = Counter((record.label_id, record.negative) for record in bank.records.values())
     labels = [
         LabelInfo(
-            id=id, name=label.name, threshold=label.threshold, examples=counts[id, False], negatives=counts[id, True]
+            id=id,
+            name=label.name,
+            threshold=label.threshold,
+            examples=counts[id, False],
+            negatives=counts[id, True],
+            checked_boxes=bank.checked_boxes[id],
         )
         for id, label in bank.labels.items()
     ]

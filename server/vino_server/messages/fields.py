@@ -69,7 +69,11 @@ class Mark(Fields):
 
 class PromptFields(Fields):
     image: list[File] = Field(default=[], description="One scene for `boxes`, or crops that each show one example")
-    boxes: Annotated[list[Mark], Field(min_length=1)] | None = Field(default=None, description=BOXES)
+    boxes: list[Mark] | None = Field(default=None, description=BOXES)
+    complete: bool = Field(
+        default=False, description="A checked image: `boxes` are all its objects. `[]` says there are none"
+    )
+    region: Coordinates | None = Field(default=None, description="[x1, y1, x2, y2]: only this part was checked")
     label: LabelName | None = Field(default=None, description="The class of the crops, or of the text")
     negative: bool = Field(default=False, description="The crops show what not to find")
     text: Description | None = Field(
@@ -79,8 +83,12 @@ class PromptFields(Fields):
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
+        if self.complete and (self.boxes is None or any(mark.negative for mark in self.boxes)):
+            raise ValueError("complete goes with the boxes of all objects, or [] for none; leave negatives out")
+        if not self.complete and (self.boxes == [] or self.region is not None):
+            raise ValueError("an empty list of boxes, or a region, goes with complete=true")
         if self.text is not None:
-            if self.image or self.boxes or self.negative or self.label is None:
+            if self.image or self.boxes is not None or self.negative or self.label is None:
                 raise ValueError("text goes with a label, and nothing else")
         elif self.boxes is not None:
             if len(self.image) != 1 or self.label is not None or self.negative:
@@ -103,6 +111,7 @@ class DetectFields(Fields):
     labels: list[LabelName] | None = Field(default=None, description="Keep only these, after all classes have competed")
     region: Coordinates | None = Field(default=None, description="[x1, y1, x2, y2]: look only there")
     revision: str | None = Field(default=None, description="Answer 409 if the bank has changed since")
+    provisional: bool = Field(default=False, description="Do not wait for the bank's fit; use the last finished one")
     format: Literal["vino", "roboflow"] = "vino"
 
     @model_validator(mode="after")

@@ -62,7 +62,7 @@ class Detecting:
             lesson = await self.teaching.from_marks(user, fields.image[0], fields.boxes or [])
             bank, _ = lesson.given_to(Bank(""))
             derived = await self.teaching.embed(user, lesson)
-            return Ready(bank, await self.worker.run(user, self.engine.prepare(bank.entries, derived)))
+            return Ready(bank, await self.worker.run(user, self.engine.prepare(bank.contents.entries, derived)))
         ready = await self.preparation.ready(Place(user, fields.bank))
         if fields.revision not in (None, ready.bank.revision):
             detail = f"bank {fields.bank} has changed since that revision; leave revision out, or use the current one"

@@ -84,11 +84,13 @@ class Preparation:
         """None if the bank lost a picture meanwhile, and has to be read again."""
         bank, known = await self.banks.existing(place), self._cache.get(place)
         previous = known.prepared if known else None
-        needed = await asyncio.to_thread(self.engine.needs, bank.entries, previous)
+        needed = await asyncio.to_thread(self.engine.needs, bank.contents.entries, previous)
         derived = await self.banks.call(self.store.derived, place, list(needed))
         if len(derived) < len(needed) and not await self._embed(place, bank, needed, derived):
             return None
-        ready = Ready(bank, await self.worker.run(place.user, self.engine.prepare(bank.entries, derived, previous)))
+        ready = Ready(
+            bank, await self.worker.run(place.user, self.engine.prepare(bank.contents.entries, derived, previous))
+        )
         self._cache[place] = ready
         return ready
 

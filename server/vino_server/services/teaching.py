@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from anyio import to_thread
 
+from vino_core.bank.checked import cut_checked
 from vino_core.bank.examples import CROP_SIDE, Example, Pictures, cut_boxes, cut_crop
 from vino_core.data.boxes import checked_box
 from vino_core.errors import InputError
@@ -16,16 +17,27 @@ from vino_server.services.intake import Intake
 from vino_server.services.worker import Worker
 from vino_server.storage import edits
 from vino_server.storage.backend import Place
-from vino_server.storage.records import Bank, Draft, Record
+from vino_server.storage.records import Bank, CheckedDraft, CheckedRecord, Draft, Record
+
+Stored = list[Record] | CheckedRecord
 
 
 @dataclass(frozen=True)
 class Lesson:
+    """Examples, or else a checked image."""
+
     drafts: list[Draft]
     pictures: Pictures
+    checked: CheckedDraft | None = None
 
-    def given_to(self, bank: Bank) -> tuple[Bank, list[Record]]:
-        return edits.with_examples(bank, self.drafts, {digest: len(data) for digest, data in self.pictures.items()})
+    def given_to(self, bank: Bank) -> tuple[Bank, Stored]:
+        sizes = {digest: len(data) for digest, data in self.pictures.items()}
+        bank, stored = (
+            edits.with_checked(bank, self.checked, sizes)
+            if self.checked
+            else edits.with_examples(bank, self.drafts, sizes)
+        )
+        return edits.without_unused_labels(bank), stored
 
 
 class Teaching:
@@ -36,7 +48,9 @@ class Teaching:
         if fields.text is not None:
             return Lesson([Draft(Example("text", text=fields.text), fields.label, source=fields.source)], {})
         if fields.boxes is not None:
-            return await self.from_marks(user, fields.image[0], fields.boxes, fields.source)
+            return await self.from_marks(
+                user, fields.image[0], fields.boxes, fields.source, fields.complete, fields.region
+            )
         lesson = Lesson([], {})
         for upload in fields.image:
             async with self.intake.picture(upload, lambda *_: CROP_SIDE) as picture:
@@ -45,7 +59,15 @@ class Teaching:
             lesson.pictures.update(pictures)
         return lesson
 
-    async def from_marks(self, user: str, upload: Upload, marks: Sequence[Mark], source: str | None = None) -> Lesson:
+    async def from_marks(
+        self,
+        user: str,
+        upload: Upload,
+        marks: Sequence[Mark],
+        source: str | None = None,
+        complete: bool = False,
+        region: Sequence[float] | None = None,
+    ) -> Lesson:
         limits = self.intake.settings
         if len(marks) > limits.max_boxes:
             raise over_limit("boxes a request", limits.max_boxes, "max_boxes", "send fewer at a time")
@@ -61,23 +83,32 @@ class Teaching:
                     boxes.append(checked_box(given or [], picture.width, picture.height))
                 except InputError as error:
                     raise refusal(error, f"boxes[{index}]") from error
+            if complete:
+                image, pictures = await to_thread.run_sync(
+                    cut_checked, picture, boxes, region, limiter=self.intake.threads
+                )
+                return Lesson([], pictures, CheckedDraft(image, [mark.label or "" for mark in marks], source))
             examples, pictures = await to_thread.run_sync(cut_boxes, picture, boxes, limiter=self.intake.threads)
         rows = zip(examples, marks, boxes, strict=True)
         return Lesson([Draft(example, mark.label, mark.negative, box, source) for example, mark, box in rows], pictures)
 
     async def embed(self, user: str, lesson: Lesson) -> dict[str, bytes]:
+        """A checked image is embedded later, since the bank as a whole decides which of its boxes serve as examples."""
         examples = list(dict.fromkeys(draft.example for draft in lesson.drafts))
-        return await self.worker.run(user, self.engine.embed(examples, lesson.pictures))
+        return (
+            await self.worker.run(user, self.engine.embed(examples, lesson.pictures), cached=True) if examples else {}
+        )
 
-    async def teach(self, place: Place, lesson: Lesson, replacing: str | None = None) -> tuple[Bank, list[Record]]:
+    async def teach(self, place: Place, lesson: Lesson, replacing: str | None = None) -> tuple[Bank, Stored]:
         """All of the lesson or none of it. Earlier examples whose source is `replacing` go in the same change."""
-        records: list[Record] = []
+        stored: Stored = []
 
         def edit(bank: Bank) -> Bank:
-            bank, records[:] = lesson.given_to(bank)
+            nonlocal stored
+            bank, stored = lesson.given_to(bank)
             if replacing is None:
                 return bank
-            ids = {record.id for record in records}
+            ids = {record.id for record in stored} if isinstance(stored, list) else set()
             return edits.without_examples(bank, lambda record: record.source == replacing and record.id not in ids)
 
         def refuse_before_the_work() -> None:
@@ -86,4 +117,4 @@ class Teaching:
 
         await self.banks.call(refuse_before_the_work)
         derived = await self.embed(place.user, lesson)
-        return await self.banks.update(place, edit, lesson.pictures.__getitem__, derived), records
+        return await self.banks.update(place, edit, lesson.pictures.__getitem__, derived), stored

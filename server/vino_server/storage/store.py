@@ -9,15 +9,17 @@ from dataclasses import replace
 
 from cachetools import LRUCache
 
+from vino_core.data.digests import DIGEST_LENGTH
 from vino_core.engine import Engine
 from vino_server.messages.problems import Problem, over_limit
 from vino_server.settings import Settings
 from vino_server.storage.backend import REVISION, Backend, Commit, Place, Table, unavailable
-from vino_server.storage.records import FORMAT, Bank, Head, Record, Summary
+from vino_server.storage.records import Bank, CheckedRecord, Head, LaterFormatError, Record, Summary
 
 HEAD = "head"
 CACHED_RECORDS = 50_000
-DIGEST_LENGTH = 32
+CHECKED = "checked:"
+"""What the fields of checked images begin with."""
 NOTHING: Mapping[str, bytes] = {}
 
 
@@ -28,7 +30,10 @@ class Store:
         self.backend, self.engine, self.settings = backend, engine, settings
         self._prefix = f"{engine.fingerprint}:"
         self._banks: LRUCache[Place, Bank] = LRUCache(
-            CACHED_RECORDS, lambda bank: min(len(bank.records) + 10, CACHED_RECORDS)
+            CACHED_RECORDS,
+            lambda bank: min(
+                len(bank.records) + len(bank.checked) + bank.checked_boxes.total() // 8 + 10, CACHED_RECORDS
+            ),
         )
         self._lock = threading.Lock()
 
@@ -44,11 +49,10 @@ class Store:
             return known
         if not (fields := self.backend.records(place)):
             return Bank(place.bank)
-        revision, head = fields.pop(REVISION).decode(), Head.model_validate_json(fields.pop(HEAD))
-        if head.format > FORMAT:
-            raise Problem(409, f"bank {place.bank} is in format {head.format}, from a later VINO; upgrade this server")
-        records = sorted(map(Record.model_validate_json, fields.values()), key=lambda record: record.position)
-        return self._remember(place, Bank(place.bank, revision, head, {record.id: record for record in records}))
+        try:
+            return self._remember(place, _parsed(place.bank, fields))
+        except LaterFormatError as error:
+            raise Problem(409, f"bank {place.bank} {error}") from None
 
     def existing(self, place: Place) -> Bank:
         bank = self.read(place)
@@ -81,9 +85,12 @@ class Store:
         for _ in self._attempts():
             old = self.read(place)
             new = edit(old)
-            if (new.head, new.records) == (old.head, old.records) and (old.revision or not even_if_empty):
+            if (new.head, new.records, new.checked) == (old.head, old.records, old.checked) and (
+                old.revision or not even_if_empty
+            ):
                 return old
-            new = replace(new, name=place.bank, revision=secrets.token_hex(8))
+            head = new.head.model_copy(update={"format": new.format})
+            new = replace(new, name=place.bank, revision=secrets.token_hex(8), head=head)
             self.check_limits(place, old, new)
             if self.backend.commit(place, self._commit(place, old, new, pictures, derived)):
                 return self._remember(place, new)
@@ -106,6 +113,12 @@ class Store:
             raise over_limit("examples a bank", limits.max_examples, "max_examples", "delete some, or use another bank")
         if after.label_count > max(limits.max_labels, before.label_count):
             raise over_limit("labels a bank", limits.max_labels, "max_labels", "delete some, or use another bank")
+        if after.checked_count > max(limits.max_checked_images, before.checked_count):
+            raise over_limit("checked images a bank", limits.max_checked_images, "max_checked_images", "delete some")
+        if new.checked_boxes.total() > max(limits.max_checked_boxes, old.checked_boxes.total()):
+            raise over_limit(
+                "checked boxes a bank", limits.max_checked_boxes, "max_checked_boxes", "delete some images"
+            )
         if after.bytes > before.bytes or not old.revision:
             others = [summary for name, summary in self.summaries(place.user).items() if name != place.bank]
             if not old.revision and len(others) >= limits.max_banks:
@@ -116,8 +129,9 @@ class Store:
     def _commit(
         self, place: Place, old: Bank, new: Bank, pictures: Callable[[str], bytes], derived: Mapping[str, bytes]
     ) -> Commit:
-        needed, kept = self.engine.needs(new.entries), set(self.backend.fields(place, "derived"))
-        live = new.picture_bytes.keys() | {entry.example.key for entry in new.entries}
+        needed, kept = self.engine.needs(new.contents.entries), set(self.backend.fields(place, "derived"))
+        before, after = _fields(old), _fields(new)
+        live = new.picture_bytes.keys() | {entry.example.key for entry in new.contents.entries}
 
         def is_stale(field: str) -> bool:
             """Another model's vectors stay for its replicas, but never outlive their example."""
@@ -126,16 +140,16 @@ class Store:
 
         def puts() -> Iterator[tuple[Table, str, bytes]]:
             yield "records", HEAD, new.head.model_dump_json().encode()
-            for id, record in new.records.items():
-                if old.records.get(id) is not record:
-                    yield "records", id, record.model_dump_json().encode()
+            for field, record in after.items():
+                if before.get(field) is not record:
+                    yield "records", field, record.to_bytes()
             for digest in new.picture_bytes.keys() - old.picture_bytes.keys():
                 yield "pictures", digest, pictures(digest)
             for key in derived.keys() & needed.keys():
                 if self._prefix + key not in kept:
                     yield "derived", self._prefix + key, derived[key]
 
-        deletes: list[tuple[Table, str]] = [("records", id) for id in old.records.keys() - new.records.keys()]
+        deletes: list[tuple[Table, str]] = [("records", field) for field in before.keys() - after.keys()]
         deletes += [("pictures", digest) for digest in old.picture_bytes.keys() - new.picture_bytes.keys()]
         deletes += [("derived", field) for field in kept if is_stale(field)]
         return Commit(old.revision, new.revision, new.summary().model_dump_json().encode(), puts(), deletes)
@@ -150,3 +164,15 @@ class Store:
         with self._lock:
             self._banks[place] = bank
         return bank
+
+
+def _fields(bank: Bank) -> dict[str, Record | CheckedRecord]:
+    return {**bank.records, **{CHECKED + id: record for id, record in bank.checked.items()}}
+
+
+def _parsed(name: str, fields: dict[str, bytes]) -> Bank:
+    revision, head = fields.pop(REVISION).decode(), Head.model_validate_json(fields.pop(HEAD))
+    parsed = [(CheckedRecord if f.startswith(CHECKED) else Record).model_validate_json(v) for f, v in fields.items()]
+    parsed.sort(key=lambda record: record.position)
+    records = {record.id: record for record in parsed if isinstance(record, Record)}
+    return Bank(name, revision, head, records, {r.id: r for r in parsed if isinstance(r, CheckedRecord)})
