@@ -103,7 +103,7 @@ def test_each_limit_is_named(start):
         "TILES": detect(http, "a", STRIP),
         "BOXES": add(http, "a", many),
         "EXAMPLES": add(http, "a", many[:3]),
-        "LABELS": add(http, "a", [{"label": "third", "box": RED_BOX}]),
+        "LABELS": add(http, "a", [{"label": "third", "box": [0, 0, 8, 8]}]),
         "BANKS": add(http, "c"),
         "USER_BYTES": add(http, "a", image=encoded(scene(shade=90))),
         "BODY_BYTES": detect(http, "a", bytes(60_000)),
