@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from vino_core.data.boxes import Box
 from vino_core.data.masks import Mask
+from vino_core.errors import InputError
 
 Quality = Literal["fast", "auto", "best"]
 
@@ -24,6 +25,14 @@ class Options:
     label_ids: frozenset[int] | None = None
     """Keep only these, after all the bank's classes have competed."""
     region: Box | None = None
+
+    def __post_init__(self) -> None:
+        if self.quality not in get_args(Quality):
+            raise InputError(f"quality {self.quality!r} is unknown; expected 'fast', 'auto' or 'best'")
+        if self.threshold is not None and not 0 <= self.threshold <= 1:
+            raise InputError(f"threshold {self.threshold} is not a score; expected 0 to 1")
+        if self.max_detections < 0:
+            raise InputError(f"max_detections {self.max_detections} is negative; expected a count")
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,7 +51,9 @@ class Detector:
 
     def describe(self, label: str, text: str) -> None:
         """A few English words, used until the class has an example."""
-        self._add([Example("text", text=text)], {}, label, False)
+        example = Example("text", text=text)
+        self._derived |= self.engine.run(self.engine.embed([example], {}))  # Now, so that a refused text is not kept.
+        self._add([example], {}, label, False)
 
     def detect(
         self,

@@ -5,6 +5,7 @@ import pytest
 from tests.support.pictures import BLUE, BLUE_BOX, GREEN, RED, RED_BOX, SMALL_RED_BOX, near, scene
 from tests.support.stand_in import stand_in
 from vino_core import Detector
+from vino_core.errors import InputError
 
 
 @pytest.fixture
@@ -34,6 +35,16 @@ def test_a_text_serves_until_its_class_has_an_example(detector):
     assert detector.detect(scene()).boxes == near([BLUE_BOX])
     detector.add(scene(), "part", [RED_BOX])
     assert detector.detect(scene()).boxes == near([RED_BOX, SMALL_RED_BOX])
+
+
+def test_a_refused_call_leaves_the_detector_as_it_was(detector):
+    detector.add(scene(), "part", [BLUE_BOX])
+    with pytest.raises(InputError, match="word pieces"):
+        detector.describe("other", "a very " * 10 + "red block")
+    for name, value in {"quality": "Fast", "threshold": 50, "max_detections": -1}.items():
+        with pytest.raises(InputError, match=name):
+            detector.detect(scene(), **{name: value})
+    assert (detector.labels, detector.detect(scene()).counts) == (["part"], {0: 1})
 
 
 def test_one_class_is_found_among_more_than_the_shortlist_holds(detector):

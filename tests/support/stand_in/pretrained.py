@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 
 from vino_core.data.boxes import sides
 from vino_core.data.tensors import around
+from vino_core.errors import LimitError
 from vino_core.modeling.encoders.regions import patch_centres
 from vino_core.modeling.features import Features
 
@@ -98,4 +99,6 @@ class Text:
         self.codes = codes
 
     def __call__(self, text):
+        if len(text.split()) > 14:
+            raise LimitError("the text is over the limit of 14 word pieces")
         return self.codes[next((COLOURS.index(word) for word in text.split() if word in COLOURS), -1)]
