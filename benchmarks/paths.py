@@ -1,11 +1,9 @@
 import os
-import socket
 import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -16,11 +14,11 @@ import psutil
 import typer
 from prometheus_client.parser import text_string_to_metric_families
 
+from benchmarks.server import VINO, running_server
 from benchmarks.timing import milliseconds
 from benchmarks.workloads import COINS, PHOTO, jpeg, marks
 from vino_client import Client, VinoError
 
-VINO = [sys.executable, "-m", "vino_cli"]
 SMALL, SCALE = jpeg((640, 505)), 640 / PHOTO.width
 Timer = Callable[[str, Callable[[], object]], float]
 
@@ -39,7 +37,9 @@ def paths(
     with TemporaryDirectory() as folder:
         environment = os.environ | {"VINO_DATA_DIR": folder, "VINO_REDIS_URL": redis_url or "", "VINO_API_KEYS": ""}
         (image := Path(folder, "coins.jpg")).write_bytes(SMALL)
-        with _server(environment) as (client, process):
+        started = time.perf_counter()
+        with running_server(environment) as (client, process):
+            _report("ready to serve", 1000 * (time.perf_counter() - started))
             client.http.headers["Cache-Control"] = "no-store"
             _banks(client, timed)
             if store_only:
@@ -56,24 +56,6 @@ def paths(
 
 def _report(name: str, value: float, unit: str = "ms") -> None:
     print(f"{name:64}{value:9.1f} {unit}", flush=True)
-
-
-@contextmanager
-def _server(environment: dict[str, str]) -> Iterator[tuple[Client, psutil.Process]]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    started, client = time.perf_counter(), Client(f"http://127.0.0.1:{port}")
-    with subprocess.Popen([*VINO, "serve", "--port", str(port)], env=environment, stderr=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None:
-                with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                    break
-                time.sleep(0.05)
-            client.model()
-            _report("ready to serve", 1000 * (time.perf_counter() - started))
-            yield client, psutil.Process(server.pid)
-        finally:
-            server.terminate()
 
 
 def _banks(client: Client, timed: Timer) -> None:

@@ -173,6 +173,7 @@ class Engine:
                 found = found if masks else replace(found, masks=found.masks[:, :0])
                 windows.append((where, placed(found, where, area)))
                 ran_out |= full and size_of(where.box) < 1.01 * size_of(passes[0].box)
+            del features, seen  # Or every waiting job would hold a batch of them.
         return windows, ran_out
 
     def box_at(self, picture: Picture, point: tuple[float, float]) -> Job[Box]:

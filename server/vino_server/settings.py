@@ -68,6 +68,11 @@ class Settings(BaseSettings):
             raise ValueError("VINO_API_KEYS or VINO_API_KEYS_FILE is set but holds no key; expected user:key,user:key")
         return self
 
+    @property
+    def shared(self) -> bool:
+        """Whether there are several users, each of whom must leave room for the others."""
+        return len(set(self.users_by_key.values())) > 1
+
     @cached_property
     def users_by_key(self) -> dict[str, str]:
         text = self.api_keys.get_secret_value() if self.api_keys else ""

@@ -60,6 +60,17 @@ def test_a_file_of_several_pictures_shows_its_first():
     assert_shows(encoded(PLAIN, "MPO", save_all=True, append_images=[scene(shade=0)]), PLAIN)
 
 
+def test_a_pngs_size_is_read_without_its_pixels_wherever_its_orientation_is():
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    file = encoded(PLAIN.transpose(STORED_AS[6]), exif=exif.tobytes())
+    first, pixels, end = (file.index(kind) - 4 for kind in (b"eXIf", b"IDAT", b"IEND"))
+    assert_shows(late := file[:first] + file[pixels:end] + file[first:pixels] + file[end:], PLAIN)
+    for whole in (late, encoded(PLAIN)):
+        start = whole.index(b"IDAT") + 4
+        assert image_size(whole[:start] + bytes(20) + whole[start + 20 :]) == PLAIN.size
+
+
 def test_paths_arrays_and_images_are_taken(tmp_path):
     (path := tmp_path / "really-a-png.jpg").write_bytes(encoded(PLAIN))
     for source in (path, str(path), PLAIN, np.asarray(PLAIN)):

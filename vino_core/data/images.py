@@ -4,6 +4,7 @@ import hashlib
 import io
 import math
 import os
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -53,7 +54,7 @@ class Picture:
 
 
 def image_size(file: ImageFile, max_pixels: int = MAX_PIXELS) -> tuple[int, int]:
-    """The upright width and height, read without decoding where the format allows."""
+    """The upright width and height, read without decoding."""
     return _upright_size(_open(file, max_pixels))
 
 
@@ -103,14 +104,30 @@ def _open(file: ImageFile, max_pixels: int) -> Image.Image:
         raise _damaged() from error
     if image.width * image.height > max_pixels:
         raise too_large
+    if image.format == "PNG" and "exif" not in image.info and (exif := _late_exif(stream_or_bytes)):
+        image.info["exif"] = exif
     return image
+
+
+def _late_exif(png: IO[bytes]) -> bytes | None:
+    """Some programs write it after the pixels, which Pillow would decode to get there."""
+    png.seek(8)
+    while len(head := png.read(8)) == 8:
+        length, kind = struct.unpack(">I4s", head)
+        if kind == b"eXIf":
+            return png.read(min(length, 1 << 16))
+        if kind == b"IEND" or not kind.isalpha():
+            break
+        png.seek(length + 4, os.SEEK_CUR)
+    return None
 
 
 def _upright_size(image: Image.Image) -> tuple[int, int]:
     if image.format == "TIFF":  # Pillow reports a TIFF's size after turning it.
         return image.size
     try:
-        turned = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        # Not `image.getexif()`, which decodes a PNG that has none.
+        turned = Image.Image.getexif(image).get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
     except _DECODER_ERRORS as error:
         raise _damaged() from error
     return (image.height, image.width) if turned else image.size

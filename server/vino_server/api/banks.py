@@ -1,6 +1,5 @@
 from contextlib import suppress
 
-from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 
 from vino_client.replies import Added, BankInfo, BankList, BankPage, BankSummary
@@ -81,7 +80,7 @@ async def example_thumbnail(place: BankPlace, id: str, parts: Parts) -> Response
     pictures = await parts.banks.call(parts.store.pictures, place, [view.picture for view in views])
     if not pictures:
         raise Problem(404, "this example has no picture")
-    data = await to_thread.run_sync(thumbnail, views[0], pictures[views[0].picture], limiter=parts.intake.threads)
+    data = await parts.intake.threads.run(place.user, thumbnail, views[0], pictures[views[0].picture])
     return Response(data, media_type="image/jpeg", headers={"Cache-Control": "no-store"})
 
 

@@ -83,7 +83,6 @@ class Gate:
     def __init__(self, app: ASGIApp, settings: Settings, metrics: Metrics) -> None:
         self.app, self.settings, self.metrics = app, settings, metrics
         self.held: Counter[str] = Counter()
-        self.shared = len(set(settings.users_by_key.values())) > 1
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -123,7 +122,7 @@ class Gate:
     def _admitted(self, user: str) -> Iterator[None]:
         """Among several users, none may hold more places than are still free, so a flood leaves room for the rest."""
         free = self.settings.max_requests - self.held.total()
-        if free <= (self.held[user] if self.shared else 0):
+        if free <= (self.held[user] if self.settings.shared else 0):
             raise Problem(429, "the server is at its limit of requests (VINO_MAX_REQUESTS); try again", retry_after=1)
         self.held[user] += 1
         try:

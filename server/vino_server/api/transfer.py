@@ -4,7 +4,6 @@ from contextlib import ExitStack
 from functools import partial
 from typing import IO, Any
 
-from anyio import to_thread
 from fastapi import APIRouter, Request, Response
 from starlette.responses import StreamingResponse
 
@@ -64,7 +63,7 @@ async def import_bank(request: Request, place: BankPlace, parts: Parts, mode: Im
 
 
 async def _import(parts: Services, place: Place, file: IO[bytes], mode: ImportMode) -> Response:
-    archive = await to_thread.run_sync(Archive, file, parts.settings, limiter=parts.forms.one_at_a_time)
+    archive = await parts.forms.one_at_a_time.run(place.user, Archive, file, parts.settings)
 
     def edit(bank: Bank) -> Bank:
         if bank.revision and mode == "create":

@@ -113,7 +113,11 @@ async def webhook(request: Request, place: BankPlace, parts: Parts) -> dict[str,
 
 async def _learn(parts: Services, place: Place, layout: Layout, task: Task, annotation: Annotation) -> None:
     async with fetched(parts.settings, task.data.get(layout.field)) as upload:
-        marks = [] if annotation.was_cancelled else layout.marks(annotation.result, *await parts.intake.size(upload))
+        marks = (
+            []
+            if annotation.was_cancelled
+            else layout.marks(annotation.result, *await parts.intake.size(place.user, upload))
+        )
         if not marks:
             return await _forget(parts, place, {annotation.source})
         lesson = await parts.teaching.from_marks(place.user, upload, marks, annotation.source)

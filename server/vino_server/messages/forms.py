@@ -7,8 +7,6 @@ from contextlib import ExitStack, asynccontextmanager
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any, TypeVar
 
-import anyio
-from anyio import to_thread
 from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from python_multipart.exceptions import FormParserError
@@ -16,6 +14,7 @@ from starlette.datastructures import UploadFile
 from starlette.formparsers import FormParser, MultiPartException, MultiPartParser
 from starlette.requests import Request
 
+from vino_server.budget import Threads
 from vino_server.messages.problems import Problem, invalid_fields, over_limit, printable
 from vino_server.messages.uploads import Upload
 from vino_server.settings import MIB, Settings
@@ -37,7 +36,7 @@ class _Multipart(MultiPartParser):
 class Forms:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.one_at_a_time = anyio.CapacityLimiter(1)  # Parsed JSON takes several times its size.
+        self.one_at_a_time = Threads(1, settings.shared)  # Parsed JSON takes several times its size.
 
     @asynccontextmanager
     async def read(self, request: Request, form: type[F], limit: str = "max_body_bytes") -> AsyncIterator[F]:
@@ -46,7 +45,7 @@ class Forms:
             kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
             if kind == "application/json":
                 body = await self.spooled(request, "max_json_bytes", files)
-                values = await to_thread.run_sync(self._from_json, body, files, limiter=self.one_at_a_time)
+                values = await self.one_at_a_time.run(request.user, self._from_json, body, files)
             elif kind in ("multipart/form-data", "application/x-www-form-urlencoded"):
                 values = await self._from_form(request, kind, limit, files)
             else:

@@ -5,9 +5,9 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from operator import attrgetter
 
 import anyio
-from anyio import to_thread
 
 from vino_client.replies import Detection, Failure, Found, Point, Prediction, Result, RoboflowResult, RunLengths
 from vino_core.data.boxes import checked_box
@@ -35,7 +35,7 @@ class Detecting:
     async def detect(self, user: str, fields: DetectFields, cached: bool) -> Found:
         ready = await self._bank(user, fields)
         bank, options = ready.bank, _options(fields, ready.bank)
-        await self._check_tiles(fields, ready, options)
+        await self._check_tiles(user, fields, ready, options)
         outcomes = await _in_order(
             [partial(self._one, user, upload, ready, options, fields, cached) for upload in fields.image],
             self.engine.batch_size,
@@ -69,11 +69,11 @@ class Detecting:
             raise Problem(409, detail, revision=ready.bank.revision)
         return ready
 
-    async def _check_tiles(self, fields: DetectFields, ready: Ready, options: Options) -> None:
+    async def _check_tiles(self, user: str, fields: DetectFields, ready: Ready, options: Options) -> None:
         tiles, limit = 0, self.intake.settings.max_tiles
         for upload in fields.image:
             with suppress(Problem), upload.blamed():  # A bad image is reported in its own result.
-                tiles += self.engine.tile_count(*await self.intake.size(upload), ready.prepared, options)
+                tiles += self.engine.tile_count(*await self.intake.size(user, upload), ready.prepared, options)
         if tiles > limit:
             raise over_limit("tiles a request", limit, "max_tiles", "send fewer images, a region, or quality=fast")
 
@@ -86,10 +86,12 @@ class Detecting:
             return self.engine.detail(width, height, ready.prepared, options)
 
         try:
-            async with self.intake.picture(upload, detail) as picture:
+            async with self.intake.picture(user, upload, detail) as picture:
                 if cached:
-                    await to_thread.run_sync(lambda: picture.digest, limiter=self.intake.threads)
+                    await self.intake.threads.run(user, attrgetter("digest"), picture)
                 found = await self.worker.run(user, self.engine.detect(picture, ready.prepared, options), cached)
+            size = picture.width, picture.height
+            del picture  # It has left the pixel budget, and the reply may have to wait for a thread.
         except Problem as problem:
             if problem.status == 503:
                 raise
@@ -103,7 +105,7 @@ class Detecting:
             )
         present = _roboflow_result if fields.format == "roboflow" else _result
         with self.intake.metrics.stages.labels("masks" if options.masks else "reply").time():
-            return await to_thread.run_sync(present, _name(upload), (picture.width, picture.height), found, ready.bank)
+            return await self.intake.threads.run(user, present, _name(upload), size, found, ready.bank)
 
 
 async def _in_order(calls: Sequence[Callable[[], Awaitable[Outcome]]], at_once: int) -> list[Outcome]:

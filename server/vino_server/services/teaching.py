@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from anyio import to_thread
-
 from vino_core.bank.checked import cut_checked
 from vino_core.bank.examples import CROP_SIDE, Example, Pictures, cut_boxes, cut_crop
 from vino_core.data.boxes import checked_box
@@ -53,8 +51,8 @@ class Teaching:
             )
         lesson = Lesson([], {})
         for upload in fields.image:
-            async with self.intake.picture(upload, lambda *_: CROP_SIDE) as picture:
-                example, pictures = await to_thread.run_sync(cut_crop, picture, limiter=self.intake.threads)
+            async with self.intake.picture(user, upload, lambda *_: CROP_SIDE) as picture:
+                example, pictures = await self.intake.threads.run(user, cut_crop, picture)
             lesson.drafts.append(Draft(example, fields.label, fields.negative, source=fields.source))
             lesson.pictures.update(pictures)
         return lesson
@@ -73,7 +71,7 @@ class Teaching:
             raise over_limit("boxes a request", limits.max_boxes, "max_boxes", "send fewer at a time")
         if sum(mark.point is not None for mark in marks) > limits.max_images:
             raise over_limit("points a request", limits.max_images, "max_images", "send fewer at a time")
-        async with self.intake.picture(upload) as picture:
+        async with self.intake.picture(user, upload) as picture:
             boxes = []
             for index, mark in enumerate(marks):
                 try:
@@ -84,11 +82,9 @@ class Teaching:
                 except InputError as error:
                     raise refusal(error, f"boxes[{index}]") from error
             if complete:
-                image, pictures = await to_thread.run_sync(
-                    cut_checked, picture, boxes, region, limiter=self.intake.threads
-                )
+                image, pictures = await self.intake.threads.run(user, cut_checked, picture, boxes, region)
                 return Lesson([], pictures, CheckedDraft(image, [mark.label or "" for mark in marks], source))
-            examples, pictures = await to_thread.run_sync(cut_boxes, picture, boxes, limiter=self.intake.threads)
+            examples, pictures = await self.intake.threads.run(user, cut_boxes, picture, boxes)
         rows = zip(examples, marks, boxes, strict=True)
         return Lesson([Draft(example, mark.label, mark.negative, box, source) for example, mark, box in rows], pictures)
 

@@ -4,13 +4,12 @@ import asyncio
 import logging
 import threading
 import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, InvalidStateError
+import traceback
+from collections.abc import Callable
+from concurrent.futures import InvalidStateError
 from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import islice, zip_longest
-from typing import Any, TypeVar
+from itertools import islice
+from typing import TypeVar
 
 from cachetools import LRUCache
 
@@ -20,28 +19,12 @@ from vino_core.modeling.features import Features
 from vino_core.runtime.jobs import Job
 from vino_server.messages.problems import Problem
 from vino_server.monitoring.metrics import Metrics
+from vino_server.services.schedule import Schedule, Task, next_place
 from vino_server.settings import Settings
 
 T = TypeVar("T")
+Item = tuple[Task, int, Window]
 log = logging.getLogger(__name__)
-
-
-@dataclass(eq=False)
-class Task:
-    job: Job[Any]
-    user: str
-    cached: bool
-    result: Future[Any] = field(default_factory=Future)
-    windows: list[Window] | None = None
-    """What the job last asked for; None before its first step."""
-    features: dict[int, Features] = field(default_factory=dict)
-    queued_at: float | None = field(default_factory=time.monotonic)
-
-    def waiting(self) -> list[int]:
-        return [index for index in range(len(self.windows or ())) if index not in self.features]
-
-
-Item = tuple[Task, int]
 
 
 class Worker:
@@ -49,11 +32,11 @@ class Worker:
         self.engine, self.metrics, self.on_failure = engine, metrics, on_failure
         self.hang_timeout = settings.hang_timeout
         self.alive = True
-        self._tasks: deque[Task] = deque()
+        self._tasks: list[Task] = []
+        self._schedule = Schedule(engine.batch_size, settings.shared)
         self._wake = threading.Condition()
         self._stopped = threading.Event()
         self._busy_since: float | None = None
-        self._served_at: dict[str, float] = defaultdict(float)
         self._cache: LRUCache[object, Features] = LRUCache(settings.feature_cache_bytes, lambda item: item.nbytes)
         self._thread = threading.Thread(target=self._work, name="inference", daemon=True)
         metrics.queue_depth.set_function(lambda: len(self._tasks))
@@ -69,9 +52,12 @@ class Worker:
         if self.alive:
             self._thread.join(self.hang_timeout)
 
-    async def run(self, user: str, job: Job[T], cached: bool = False) -> T:
-        """If the caller is cancelled, the rest of the job is skipped."""
-        task = Task(job, user, cached)
+    async def run(self, user: str, job: Job[T], cached: bool = False, background: bool = False) -> T:
+        """If the caller is cancelled, the rest of the job is skipped. However it ends, the worker's thread closes it.
+
+        `background` jobs together get a fifth of the time while others wait, and share no batch.
+        """
+        task = Task(job, user, cached, background, time.monotonic())
         with self._wake:
             if not self.alive:
                 raise _gone()
@@ -83,10 +69,7 @@ class Worker:
     def _work(self) -> None:
         try:
             while self._wait_for_tasks():
-                for task in self._live_tasks():
-                    if not task.waiting():
-                        self._step(task)
-                self._encode(list(islice(self._fair_order(), self.engine.batch_size)))
+                self._take_turn()
         except BaseException:
             log.exception("the inference thread died")
             self._fail()
@@ -94,72 +77,97 @@ class Worker:
     def _wait_for_tasks(self) -> bool:
         self._busy_since = None
         with self._wake:
-            self._wake.wait_for(lambda: self._live_tasks() or self._stopped.is_set())
+            self._wake.wait_for(lambda: self._tasks or self._stopped.is_set())
         return not self._stopped.is_set()
 
-    def _live_tasks(self) -> list[Task]:
-        with self._wake:
-            self._tasks = deque(task for task in self._tasks if not task.result.done())
-            return list(self._tasks)
+    def _take_turn(self) -> None:
+        """One step of one job, or one batch."""
+        self._busy_since = started = time.monotonic()
+        for task in list(self._tasks):
+            if task.result.done():
+                self._end(task, None)
+        if not (tasks := list(self._tasks)):
+            return
+        order = self._schedule.order(tasks)
+        self._recall(order[0])
+        if order[0].waiting():
+            wanted = ((task, *item) for task in order for item in task.waiting() if not self._has(task, item[1]))
+            batch = list(islice(wanted, self._schedule.room))
+            served = [task for task, _, _ in batch]
+            self._record(served)
+            self._encode(batch)
+            self._schedule.paced(len(batch), time.monotonic() - started)
+        else:
+            served = order[:1]
+            self._step(order[0])
+        self._schedule.charge(served, time.monotonic() - started, any(not task.background for task in tasks))
+
+    def _has(self, task: Task, window: Window) -> bool:
+        return task.cached and (task.user, window.key) in self._cache
+
+    def _recall(self, task: Task) -> None:
+        """Only at the task's turn, since what it holds would outlive the cache's bound."""
+        for index, window in task.waiting():
+            if self._has(task, window):
+                task.features[index] = self._cache[task.user, window.key]
+                self.metrics.looked_up("features", True)
 
     def _step(self, task: Task) -> None:
-        self._busy_since = time.monotonic()
-        features = [task.features[index] for index in range(len(task.features))]
+        features, task.features = [task.features[index] for index in range(len(task.features))], {}
         try:
             with self.metrics.stages.labels("decoder").time():
-                task.windows = next(task.job) if task.windows is None else task.job.send(features)
+                if task.windows is None:
+                    task.windows = next(task.job)
+                else:
+                    task.windows, task.place = task.job.send(features), next_place()
         except StopIteration as done:
-            return _settle(task, done.value)
+            self._end(task, done.value)
         except Exception as error:
-            return _settle(task, error)
-        task.features = {}
-        for index, window in enumerate(task.windows if task.cached else ()):
-            found = self._cache.get((task.user, window.key))
-            self.metrics.looked_up("features", found is not None)
-            if found is not None:
-                task.features[index] = found
-        return None
+            self._end(task, error)
 
-    def _fair_order(self) -> Iterator[Item]:
-        """Users take turns, longest unserved first; so do each user's jobs, window by window."""
-        queues: dict[str, list[list[Item]]] = defaultdict(list)
-        for task in self._live_tasks():
-            queues[task.user].append([(task, index) for index in task.waiting()])
-        return _in_turns([list(_in_turns(queues[user])) for user in sorted(queues, key=lambda u: self._served_at[u])])
+    def _record(self, served: list[Task]) -> None:
+        for task in served:
+            if task.cached:
+                self.metrics.looked_up("features", False)
+            if task.queued_at is not None:
+                self.metrics.stages.labels("queue").observe(time.monotonic() - task.queued_at)
+                task.queued_at = None
+        self.metrics.batch.observe(len(served))
+        self.metrics.shared_batches.inc(len(set(served)) > 1)
 
     def _encode(self, batch: list[Item]) -> None:
-        if not batch:
+        """A batch that fails is halved, until only the job at fault fails."""
+        if not (batch := [item for item in batch if not item[0].result.done()]):
             return
-        self._busy_since = now = time.monotonic()
-        tasks = list(dict.fromkeys(task for task, _ in batch))
-        with self._wake:
-            self._tasks = deque(sorted(self._tasks, key=tasks.__contains__))
-        for task in tasks:
-            self._served_at[task.user] = now
-            if task.queued_at is not None:
-                self.metrics.stages.labels("queue").observe(now - task.queued_at)
-                task.queued_at = None
-        self.metrics.batch.observe(len(batch))
-        self.metrics.shared_batches.inc(len(tasks) > 1)
-        self._encode_or_split(batch)
-
-    def _encode_or_split(self, batch: list[Item]) -> None:
-        windows = [(task.windows or [])[index] for task, index in batch]
         try:
             with self.metrics.stages.labels("backbone").time():
-                encoded = self.engine.encode(windows)
+                encoded = self.engine.encode([window for _, _, window in batch])
         except Exception as error:
             if len(batch) == 1:
-                return _settle(batch[0][0], error)
+                self._end(batch[0][0], error)
+                return
         else:
-            for (task, index), window, features in zip(batch, windows, encoded, strict=True):
+            for (task, index, window), features in zip(batch, encoded, strict=True):
                 task.features[index] = features
                 if task.cached and features.nbytes <= self._cache.maxsize:
                     self._cache[task.user, window.key] = features
-            return None
+            return
         # Outside the handler, whose traceback would keep the failed batch's device memory.
-        self._encode_or_split(batch[: len(batch) // 2])
-        return self._encode_or_split(batch[len(batch) // 2 :])
+        self._encode(batch[: len(batch) // 2])
+        self._encode(batch[len(batch) // 2 :])
+
+    def _end(self, task: Task, outcome: object) -> None:
+        """Frees all that the job holds, then tells its caller."""
+        task.windows, task.features = [], {}
+        try:
+            task.job.close()
+        except Exception:
+            log.exception("a job failed as it was closed")
+        if isinstance(outcome, Exception):
+            traceback.clear_frames(outcome.__traceback__)
+        with self._wake:
+            self._tasks.remove(task)
+        _settle(task, outcome)
 
     def _watch(self) -> None:
         while self.alive and not self._stopped.wait(min(self.hang_timeout / 4, 1)):
@@ -176,12 +184,7 @@ class Worker:
         self.on_failure()
 
 
-def _in_turns(queues: list[list[Item]]) -> Iterator[Item]:
-    return (item for turn in zip_longest(*queues) for item in turn if item is not None)
-
-
 def _settle(task: Task, outcome: object) -> None:
-    task.windows, task.features = [], {}
     with suppress(InvalidStateError):  # The caller has left.
         task.result.set_exception(outcome) if isinstance(outcome, Exception) else task.result.set_result(outcome)
 

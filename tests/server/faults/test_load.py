@@ -1,7 +1,9 @@
 import json
+import select
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
 
 import httpx
 import psutil
@@ -13,11 +15,12 @@ from tests.support.processes import eventually
 NO_STORE = {"Cache-Control": "no-store"}
 
 
-def raw_request(server, image, sent=None):
+def raw_request(server, image, sent=None, key=""):
     """An open connection that has sent the first `sent` bytes of a detection's body."""
     request = httpx.Request("POST", server.url, files={"image": image}, data={"bank": "a"})
     body, connection = request.read(), socket.create_connection(("127.0.0.1", server.port), timeout=30)
     head = f"POST /detect HTTP/1.1\r\nHost: localhost\r\nContent-Type: {request.headers['Content-Type']}\r\n"
+    head += f"Authorization: Bearer {key}\r\n" * bool(key)
     connection.sendall(f"{head}Cache-Control: no-store\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body[:sent])
     return connection
 
@@ -48,6 +51,22 @@ def test_a_flood_leaves_room_and_turns_for_another_user(start):
         eventually(lambda: server.metric("vino_queue_depth") >= 3)
         assert counts(detect(bob, "a"))
         assert not all(future.done() for future in flood)
+    server.assert_recovered(bob)
+
+
+@pytest.mark.parametrize(
+    ("size", "delay", "most_answered"), [((8640, 120), 0.2, 0), ((5000, 4000), 0, 5)], ids=["tiles", "decoding"]
+)
+def test_a_flood_leaves_pixels_and_threads_for_another_user(start, size, delay, most_answered):
+    server = start(delay=delay, pixel_budget=3 * size[0] * size[1], api_keys="ann:a,bob:b")
+    bob, image = server.client("b"), encoded(scene(size=size), compress_level=1)
+    add(server.client("a"), "a"), add(bob, "a")
+    assert counts(detect(bob, "a"))
+    with ExitStack() as connections:
+        flood = [connections.enter_context(raw_request(server, image, key="a")) for _ in range(16)]
+        eventually(lambda: server.metric("vino_pixels_held"))
+        assert counts(detect(bob, "a", headers=NO_STORE))
+        assert len(select.select(flood, [], [], 0)[0]) <= most_answered
     server.assert_recovered(bob)
 
 

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.pictures import SCENE, add, counts, detect, encoded, scene
+from tests.support.pictures import SCENE, STRIP, add, counts, detect, encoded, scene
 from tests.support.processes import eventually
 from tests.support.stand_in.pretrained import DIES, HANGS, NOT_FINITE, OUT_OF_MEMORY, RAISES
 
@@ -23,6 +23,15 @@ def test_only_the_culprit_of_a_batch_fails(start):
         assert [reply.status_code for reply in replies] == [200, 200, 500, 200, 200]
         results = detect(server.http, "a", *images, headers=NO_STORE).json()["results"]
         assert ["error" in result for result in results] == [False, False, True, False, False]
+    server.assert_recovered()
+
+
+def test_a_request_that_fails_in_several_windows_of_a_batch_fails_alone(start):
+    server = start()
+    add(server.http, "a")
+    for width in (RAISES, NOT_FINITE):
+        assert detect(server.http, "a", poison(width), quality="best").status_code == 500
+    assert counts(detect(server.http, "a", STRIP))
     server.assert_recovered()
 
 
