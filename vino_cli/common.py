@@ -13,6 +13,9 @@ if TYPE_CHECKING:
     from vino_client import Client
     from vino_server.settings import Settings
 
+FILE_FAULTS = (413, 422)
+"""The statuses that blame a file, and not the server."""
+DRAWN_SUFFIX = ".found.jpg"
 Url = Annotated[str | None, typer.Option(envvar="VINO_URL", help="A server. With none, the banks on this machine.")]
 BankOption = Annotated[str, typer.Option("--bank", "-b", help="The bank of examples.")]
 Threshold = Annotated[float | None, typer.Option(min=0, max=1, help="By default each label's own, or the model's.")]

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from vino_cli.common import BankOption, Quality, Threshold, Url, connect, shown
+from vino_cli.common import DRAWN_SUFFIX, FILE_FAULTS, BankOption, Quality, Threshold, Url, connect, shown
 
 
 def detect(
@@ -27,7 +27,7 @@ def detect(
             try:
                 result = client.detect(bank, image, masks=masks, quality=quality.value, threshold=threshold)
             except VinoError as error:
-                if len(images) == 1 or error.status not in (413, 422):
+                if len(images) == 1 or error.status not in FILE_FAULTS:
                     raise
                 typer.echo(shown(f"error: {error}"), err=True)
                 failed = True
@@ -45,7 +45,7 @@ def _outputs(images: list[Path], out: Path) -> dict[Path, Path]:
     if out.suffix.lower() in (".jpg", ".jpeg", ".png", ".webp"):
         outputs = dict.fromkeys(images, out)
     else:
-        outputs = {image: out / f"{image.name}.found.jpg" for image in images}
+        outputs = {image: out / (image.name + DRAWN_SUFFIX) for image in images}
     if len(set(outputs.values())) < len(outputs):
         raise typer.BadParameter(
             "several pictures would get one name; give --out a folder, and images of different names"

@@ -58,5 +58,6 @@ def test_its_own_labels_can_be_added_again(vino, server, bank, tray, tmp_path, o
 def test_mistakes_get_one_clear_line(vino, bank, tray):
     assert "there is no bank" in vino("detect", tray, "-b", bank, ok=False)
     assert "x1,y1,x2,y2" in vino("add", tray, "-b", bank, "-l", "a", "--box", "1,2", ok=False)
+    assert "--negative" in vino("add", "-b", bank, "-l", "a", "--text", "a red block", "--negative", ok=False)
     assert "overwrite" in vino("detect", tray, "-b", bank, "--out", tray, ok=False)
     assert "VINO_MAX_IMAGES" in vino("serve", ok=False, VINO_MAX_IMAGES="many")

@@ -1,15 +1,18 @@
 import csv
 import json
 import subprocess
+from pathlib import Path
 
 import psutil
 import pytest
 import supervision
+from PIL import Image
 from pycocotools.coco import COCO
 
 from tests.support.command import VINO, vino
 from tests.support.pictures import BLUE_BOX, RED_BOX, SMALL_RED_BOX, add, encoded, near, scene
 from tests.support.processes import environment, eventually
+from tests.support.stand_in.pretrained import RAISES
 
 
 def fill(folder, count):
@@ -73,6 +76,33 @@ def test_csv_has_counts_and_no_formulas_and_is_not_overwritten(label, tmp_path):
     ]
     assert "not an image" in rows[-1][-1]
     assert "--overwrite" in label("counts.csv", ok=False)
+
+
+@pytest.mark.parametrize(("others", "options"), [(True, []), (False, []), (True, ["--ray"])])
+def test_a_servers_failure_stops_the_run_and_keeps_the_earlier_output(label, tmp_path, others, options):
+    (out := tmp_path / "labels.json").write_text("earlier")
+    for file in [] if others else list((tmp_path / "images").iterdir()):
+        file.unlink()
+    scene(size=(RAISES, 30)).save(poison := tmp_path / "images/00003b.png")
+    assert f"error: the server failed on {poison}" in label(out, "--overwrite", *options, ok=False)
+    assert out.read_text() == "earlier"
+    poison.write_bytes(b"junk")
+    assert ("Labelled 5 of 7" if others else "nothing was written") in label(out, "--overwrite", ok=others)
+    assert (out.read_text() == "earlier") != others
+
+
+def test_ultralytics_finds_every_label_and_no_photo_counts_twice(label, tmp_path):
+    (inner := tmp_path / "images/day/images").mkdir(parents=True)
+    scene().save(inner / "a.jfif", "JPEG"), scene().save(inner / "a.gif"), scene().save(inner / "a.gif.found.jpg")
+    scene().save(inner / "pages.tif", save_all=True, append_images=[scene(), scene()])
+    for out in ("images/first", "images/second"):
+        output = label(out)
+        assert "Labelled 7 of 9" in output and "pages.tif: the TIFF has several pages" in output
+    images = list((tmp_path / "images/second/images").rglob("*.*"))
+    assert sorted(image.suffix for image in images) == [".jpg"] + [".png"] * 6
+    for image in images:
+        assert Image.open(image).format in ("JPEG", "PNG")
+        assert Path("/labels/".join(str(image).rsplit("/images/", 1))).with_suffix(".txt").read_text().count("\n") == 3
 
 
 @pytest.mark.parametrize("bank_changes", [False, True])

@@ -60,6 +60,14 @@ def test_a_file_of_several_pictures_shows_its_first():
     assert_shows(encoded(PLAIN, "MPO", save_all=True, append_images=[scene(shade=0)]), PLAIN)
 
 
+def test_a_tiff_of_several_pages_is_refused_but_one_with_a_thumbnail_is_not():
+    with pytest.raises(InputError, match="several pages"):
+        load_picture(encoded(PLAIN, "TIFF", save_all=True, append_images=[PLAIN, PLAIN]))
+    thumbnail = PLAIN.resize((16, 12))
+    thumbnail.encoderinfo = {"tiffinfo": {ExifTags.Base.NewSubfileType: 1}}
+    assert_shows(encoded(PLAIN, "TIFF", save_all=True, append_images=[thumbnail]), PLAIN)
+
+
 def test_a_pngs_size_is_read_without_its_pixels_wherever_its_orientation_is():
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = 6

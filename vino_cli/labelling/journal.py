@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
+from vino_cli.labelling.photos import photos_in
 from vino_client import Failure, Result
-from vino_core.data.formats.labelled import files_in
 from vino_core.detections import Quality
 from vino_core.errors import InputError
 
@@ -69,7 +69,7 @@ class Journal:
         self.database.execute("INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?, ?)", row)
 
     def outcomes(self, folder: Path) -> Iterator[tuple[Path, Result | Failure]]:
-        for path in files_in(folder):
+        for path in photos_in(folder):
             if row := self.database.execute(
                 "SELECT failed, outcome FROM outcomes WHERE path = ?", (_key(path),)
             ).fetchone():

@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from vino_cli.common import FILE_FAULTS, shown
 from vino_cli.labelling.journal import Pin
 from vino_client import Client, Failure, Result, VinoError
 from vino_core.errors import InputError
@@ -19,7 +20,6 @@ from vino_core.errors import InputError
 Outcome = Result | Failure
 BATCH = 4
 IN_FLIGHT = 3
-FILE_FAULTS = (413, 422, 500)
 MAX_DETECTIONS = 100_000
 _client = cache(Client)
 
@@ -31,7 +31,27 @@ class Labeller:
     pin: Pin
 
     def __call__(self, paths: Sequence[Path]) -> list[Outcome]:
-        """A batch that fails as a whole is tried file by file, so that only the bad files are lost."""
+        """What fails in a batch is sent again alone, since only then does the status tell whose fault it is."""
+        results: list[Result | None] = [None] * len(paths)
+        try:
+            results = self._detect(paths)
+        except (VinoError, OSError) as error:
+            if isinstance(error, VinoError) and error.status not in (*FILE_FAULTS, 500):
+                raise
+        return [result or self._alone(path) for path, result in zip(paths, results, strict=True)]
+
+    def _alone(self, path: Path) -> Outcome:
+        try:
+            (result,) = self._detect([path])
+        except (VinoError, OSError) as error:
+            if isinstance(error, VinoError) and error.status not in FILE_FAULTS:
+                remedy = "mend that, or move the file away, and the same command carries on"
+                raise VinoError(error.status, f"the server failed on {shown(path)} ({error}); {remedy}") from error
+            return Failure(name="", error=os.fsencode(str(error)).decode(errors="replace"))
+        assert result  # A lone image that fails, fails its request.
+        return result
+
+    def _detect(self, paths: Sequence[Path]) -> list[Result | None]:
         pin = self.pin
         try:
             found = _client(self.url, self.api_key).detect_many(
@@ -43,17 +63,13 @@ class Labeller:
                 masks=pin.masks,
                 max_detections=MAX_DETECTIONS,
             )
-        except (VinoError, OSError) as error:
-            if isinstance(error, VinoError) and error.status == 409:
+        except VinoError as error:
+            if error.status == 409:
                 raise InputError(f"bank {pin.bank} changed during the run; give --restart to begin again") from error
-            if isinstance(error, VinoError) and error.status not in FILE_FAULTS:
-                raise
-            if len(paths) == 1:
-                return [Failure(name="", error=os.fsencode(str(error)).decode(errors="replace"))]
-            return [outcome for path in paths for outcome in self([path])]
+            raise
         if found.model != pin.model:
             raise InputError("the server's model changed during the run; give --restart to begin again")
-        return [result for result in found.results if isinstance(result, Outcome)]
+        return [result if isinstance(result, Result) else None for result in found.results]
 
 
 def on_threads(labeller: Labeller, paths: Iterable[Path]) -> Iterator[tuple[Path, Outcome]]:
@@ -78,8 +94,11 @@ def on_ray(labeller: Labeller, paths: Iterable[Path]) -> Iterator[tuple[Path, Ou
         raise InputError('--ray needs the ray extra; in the checkout, run: pip install ".[ray]"') from error
 
     def label_batch(batch: dict[str, Any]) -> dict[str, Any]:
-        outcomes = labeller([Path(path) for path in batch["item"]])
-        return {"item": batch["item"], "outcome": [outcome.model_dump_json() for outcome in outcomes]}
+        try:
+            outcomes = labeller([Path(path) for path in batch["item"]])
+        except (VinoError, InputError) as error:  # Ray would bury the message in tracebacks.
+            return {"item": [""], "outcome": [str(error)]}
+        return {"item": list(batch["item"]), "outcome": [outcome.model_dump_json() for outcome in outcomes]}
 
     if not (items := [str(path.absolute()) for path in paths]):
         return
@@ -88,4 +107,6 @@ def on_ray(labeller: Labeller, paths: Iterable[Path]) -> Iterator[tuple[Path, Ou
         ray.data.DataContext.get_current().enable_progress_bars = False
         files = ray.data.from_items(items, override_num_blocks=max(len(items) // (8 * BATCH), 1))
         for row in files.map_batches(label_batch, batch_size=BATCH).iter_rows():
+            if not row["item"]:
+                raise InputError(row["outcome"])
             yield Path(row["item"]), adapter.validate_json(row["outcome"])

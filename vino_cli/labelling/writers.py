@@ -14,9 +14,14 @@ from typing import IO, Any
 import yaml
 from pycocotools.mask import area
 
+from vino_cli.labelling.photos import YOLO_MARK
 from vino_client import Detection, Failure, Result
 from vino_client.replies import LabelInfo
+from vino_core.data.images import load_picture
 from vino_core.data.masks import outline
+
+YOLO_SUFFIXES = {".jfif": ".jpg", ".gif": ".png"}
+"""For the files that Ultralytics would pass over."""
 
 
 @dataclass(frozen=True)
@@ -82,18 +87,23 @@ def _write_yolo(root: Path, labelled: Labelled) -> None:
     """Class numbers are the bank's label ids, so they never move. A deleted label leaves a placeholder."""
     root.mkdir()
     for path, result in labelled.results():
-        name = path
+        # Ultralytics finds a label by replacing the last `images` folder in its image's path.
+        name = Path(*("images_" if part == "images" else part for part in path.parts))
+        name = name.with_suffix(YOLO_SUFFIXES.get(path.suffix.lower(), path.suffix))
         while (root / "labels" / name.with_suffix(".txt")).exists():  # a.jpg and a.png would share a.txt.
             name = name.with_stem(f"{name.stem}_{path.suffix[1:]}")
         image, lines = root / "images" / name, root / "labels" / name.with_suffix(".txt")
         for file in (image, lines):
             file.parent.mkdir(parents=True, exist_ok=True)
-        (shutil.copyfile if os.name == "nt" else os.symlink)((labelled.folder / path).resolve(), image)
+        if path.suffix.lower() == ".gif":
+            load_picture(labelled.folder / path).pixels.save(image)
+        else:
+            (shutil.copyfile if os.name == "nt" else os.symlink)((labelled.folder / path).resolve(), image)
         lines.write_text("".join(_yolo_line(found, result) for found in result.detections))
     known = {label.id: label.name for label in labelled.labels}
     names = [known.get(id, f"unused-{id}") for id in range(max(known, default=-1) + 1)]
     text = yaml.safe_dump({"train": "images", "val": "images", "nc": len(names), "names": names}, sort_keys=False)
-    (root / "data.yaml").write_text(f"# Model-labelled by VINO. Hold some images back as val before training.\n{text}")
+    (root / "data.yaml").write_text(f"{YOLO_MARK} Hold some images back as val before training.\n{text}")
 
 
 def _yolo_line(found: Detection, result: Result) -> str:

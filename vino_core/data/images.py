@@ -6,6 +6,7 @@ import math
 import os
 import struct
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import IO, Any
@@ -14,6 +15,7 @@ import numpy as np
 import pillow_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from vino_core.data.boxes import Box
 from vino_core.errors import InputError, LimitError
@@ -55,6 +57,9 @@ class Picture:
 
 def image_size(file: ImageFile, max_pixels: int = MAX_PIXELS) -> tuple[int, int]:
     """The upright width and height, read without decoding."""
+    if isinstance(file, str | os.PathLike):
+        with open(file, "rb") as stream:  # noqa: PTH123
+            return image_size(stream, max_pixels)
     return _upright_size(_open(file, max_pixels))
 
 
@@ -104,9 +109,22 @@ def _open(file: ImageFile, max_pixels: int) -> Image.Image:
         raise _damaged() from error
     if image.width * image.height > max_pixels:
         raise too_large
+    if isinstance(image, TiffImageFile) and _has_more_pages(image):
+        raise InputError("the TIFF has several pages, and a result is of one image; save each page as its own file")
     if image.format == "PNG" and "exif" not in image.info and (exif := _late_exif(stream_or_bytes)):
         image.info["exif"] = exif
     return image
+
+
+def _has_more_pages(tiff: TiffImageFile) -> bool:
+    """Thumbnails, the levels of a pyramid and transparency masks are no pages."""
+    with suppress(*_DECODER_ERRORS, TypeError, Image.DecompressionBombError):
+        for index in range(1, 64):
+            tiff.seek(index)
+            if not tiff.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 0b101:
+                return True
+    tiff.seek(0)
+    return False
 
 
 def _late_exif(png: IO[bytes]) -> bytes | None:

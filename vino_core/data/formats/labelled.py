@@ -1,18 +1,15 @@
 """What every label format is read into."""
 
-import os
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from vino_core.data.boxes import Box
-from vino_core.errors import InputError
 
-IMAGE_SUFFIXES = frozenset(".avif .bmp .gif .heic .heif .jfif .jpeg .jpg .mpo .png .tif .tiff .webp".split())  # noqa: SIM905
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,6 +27,8 @@ class LabelledImage:
     annotations: list[Annotation] = field(default_factory=list)
     size: tuple[int, int] | None = None
     """What the label file takes the image's size to be."""
+    faults: tuple[str, ...] = ()
+    """Why annotations are missing, each naming its file. If the image is unknown, `path` is the label file."""
 
 
 def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
@@ -37,42 +36,17 @@ def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
     return size if all(size) else None
 
 
-def files_in(folder: Path, suffixes: frozenset[str] = IMAGE_SUFFIXES) -> Iterator[Path]:
-    """In a fixed order, through all subfolders, without hidden files such as the `._` twins that macOS leaves."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.suffix.lower() in suffixes)
-
-
-class ImageIndex:
-    """Finds the image that a label file means, whatever its extension, case or spelling of accents."""
-
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._by_stem: dict[str, list[Path]] = defaultdict(list)
-        for path in files_in(folder):
-            self._by_stem[_plain(path.stem)].append(path)
-
-    def has(self, named: Path) -> bool:
-        return _plain(named.stem) in self._by_stem
-
-    def find(self, named: Path) -> Path:
-        """Among images of the same stem, the one that shares the most folder names and the extension with `named`."""
-
-        def likeness(path: Path) -> int:
-            return len({*map(_plain, (*path.parts, path.suffix))} & {*map(_plain, (*named.parts, named.suffix))})
-
-        found = sorted(self._by_stem.get(_plain(named.stem), []), key=likeness, reverse=True)
-        if not found:
-            raise InputError(f"{named}: there is no such image under {self.folder}; name the folder with --images")
-        if len(found) > 1 and likeness(found[0]) == likeness(found[1]):
-            raise InputError(f"{named} could mean {found[0]} or {found[1]}; rename one, or narrow it with --images")
-        return found[0]
-
-
-def _plain(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+def each_usable(
+    items: Iterable[tuple[str, T]], read: Callable[[T], Annotation]
+) -> tuple[list[Annotation], tuple[str, ...]]:
+    """The annotations that can be read, and why the others cannot. Each item comes with its place, for the message."""
+    annotations, faults = [], []
+    for place, item in items:
+        try:
+            annotations.append(read(item))
+        except ValueError as error:
+            faults.append(f"{place}: {error}")
+    return annotations, tuple(faults)
 
 
 def spread_sample(images: Sequence[LabelledImage], per_class: int) -> list[LabelledImage]:
@@ -90,3 +64,15 @@ def spread_sample(images: Sequence[LabelledImage], per_class: int) -> list[Label
         for index, image in enumerate(images)
     ]
     return [image for image in sampled if image.annotations]
+
+
+def whole_sample(images: Sequence[LabelledImage], per_class: int) -> list[LabelledImage]:
+    """Whole images, until each class has `per_class` boxes in them, and as many again that have no object."""
+    counts: Counter[str | None] = Counter()
+    chosen = []
+    for image in images:
+        labels: list[str | None] = [item.label for item in image.annotations] or [None]
+        if any(counts[label] < per_class for label in labels):
+            counts.update(labels)
+            chosen.append(image)
+    return chosen

@@ -5,33 +5,44 @@ from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import ElementTree
 
-from vino_core.data.formats.labelled import Annotation, ImageIndex, LabelledImage, files_in, stated_size
+from vino_core.data.formats.finding import ImageIndex, files_in
+from vino_core.data.formats.labelled import Annotation, LabelledImage, each_usable, stated_size
 from vino_core.errors import InputError
 
 XML = frozenset({".xml"})
 
 
-def read_voc(folder: Path, images: Path | None = None) -> list[LabelledImage]:
-    index, found = ImageIndex(images or folder), []
+def read_voc(folder: Path, index: ImageIndex) -> list[LabelledImage]:
+    """XML files of other kinds are passed over."""
+    found = []
     for file in files_in(folder, XML):
         try:
             root = ElementTree.fromstring(file.read_bytes().strip(b" \t\r\n"))
-            annotations = [_annotation(item) for item in root.findall("object")]
-            size = stated_size(root.findtext("size/width"), root.findtext("size/height"))
+            if root.tag == "annotation" or root.find("object") is not None:
+                found.append(_labelled(file, root, index))
+        except (InputError, OSError) as error:
+            found.append(LabelledImage(file, faults=(str(error),)))
         except (ParseError, ValueError, LookupError) as error:
-            raise InputError(f"{file} is not Pascal VOC XML: {error}") from error
-        if annotations:
-            # The file name inside goes stale when a set is renamed, so the XML file's own name comes first.
-            stated = Path((root.findtext("filename") or file.name).strip().replace("\\", "/"))
-            own = file.with_suffix(stated.suffix)
-            found.append(LabelledImage(index.find(own if index.has(own) else stated), annotations, size))
+            found.append(LabelledImage(file, faults=(f"{file} is not Pascal VOC XML: {error}",)))
     return found
+
+
+def _labelled(file: Path, root: Element, index: ImageIndex) -> LabelledImage:
+    places = ((f"{file}, object {number}", item) for number, item in enumerate(root.findall("object"), 1))
+    annotations, faults = each_usable(places, _annotation)
+    # The file name inside goes stale when a set is renamed, so the XML file's own name comes first.
+    stated = Path((root.findtext("filename") or file.name).strip().replace("\\", "/"))
+    own = file.with_suffix(stated.suffix)
+    path = index.find(own if index.has(own) or not index.has(stated) else file.parent / stated.name)
+    return LabelledImage(
+        path, annotations, stated_size(root.findtext("size/width"), root.findtext("size/height")), faults
+    )
 
 
 def _annotation(item: Element) -> Annotation:
     def text(path: str) -> str:
         if not (value := (item.findtext(path) or "").strip()):
-            raise ValueError(f"an object has no {path}")
+            raise ValueError(f"it has no {path}")
         return value
 
     x1, y1, x2, y2 = (float(text(f"bndbox/{name}")) for name in ("xmin", "ymin", "xmax", "ymax"))
