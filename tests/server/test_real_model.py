@@ -1,6 +1,9 @@
 """The shipped weights, through a real server, on real photographs."""
 
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +12,7 @@ from skimage import data
 
 from tests.support.coins import BOXES, PHOTO, assert_found, overlaps
 from tests.support.command import vino
-from tests.support.processes import ROOT, Server, free_port
+from tests.support.processes import ROOT, Server, environment, free_port
 from vino_client import Client
 
 pytestmark = pytest.mark.weights
@@ -124,6 +127,21 @@ def test_with_a_warm_cache_commands_work_offline_and_with_no_server(real, client
     MIRRORED.save(image := tmp_path / "coins.png")
     output = vino("detect", image, "-b", "coins", VINO_DATA_DIR=str(real.log_file.parent), HF_HUB_OFFLINE="1")
     assert f"{client.detect('coins', image).counts['coin']} coin" in output
+
+
+def test_what_download_fetches_is_all_that_any_part_needs(tmp_path):
+    for file in map(Path, vino("download").splitlines()):
+        for needed in (file, file.parents[2] / "refs/main"):
+            (link := tmp_path / needed.relative_to(file.parents[3])).parent.mkdir(parents=True, exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(needed)
+    script = """from vino_core.engine import Engine
+engine = Engine.load(device="cpu", precision="float32")
+for part in (engine.segmenter, engine.second_look, engine.text_encoder):
+    engine.run(part.get())"""
+    offline = environment(HF_HUB_CACHE=str(tmp_path), HF_HUB_OFFLINE="1")
+    run = subprocess.run([sys.executable, "-c", script], env=offline, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
 
 
 def test_damaged_weights_and_an_unreachable_hub_are_named(tmp_path):

@@ -54,6 +54,15 @@ class Config:
     second_look: bool = True
     """The last three are switched off only in ablations."""
 
+    @property
+    def pretrained_files(self) -> list[tuple[str, str]]:
+        """The repository and name of each file that the encoders read."""
+        return [
+            *((repository, "model.safetensors") for repository in (self.backbones.proposer, self.backbones.matcher)),
+            *((self.crop_encoder, name) for name in ("open_clip_config.json", "open_clip_model.safetensors")),
+            *((self.segmenter, name) for name in ("config.json", "model.safetensors")),
+        ]
+
     @classmethod
     def read(cls, path: Path) -> Self:
         try:

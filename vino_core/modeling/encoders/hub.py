@@ -19,8 +19,8 @@ def pretrained_file(repository: str, name: str) -> Path:
         return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name))
     except Exception as error:  # The hub passes on its HTTP library's errors, which share no narrower base.
         raise WeightsError(
-            f"cannot download {name} of {repository}; connect to huggingface.co once, "
-            "or copy a filled model cache to the folder that HF_HOME names"
+            f"cannot download {name} of {repository}; run `vino download` where huggingface.co can be reached, "
+            "and if that is another machine, copy its model cache to the folder that HF_HOME names"
         ) from error
 
 

@@ -6,26 +6,31 @@ from torch.nn.functional import normalize
 
 from vino_core.data.tensors import within
 from vino_core.errors import LimitError
-from vino_core.modeling.encoders.hub import pretrained_file, pretrained_tensors
+from vino_core.modeling.encoders.hub import pretrained_tensors
 
-FILES = ("vocab.json", "merges.txt", "tokenizer_config.json", "special_tokens_map.json", "config.json")
+HEAD_WIDTH = 64
 
 
 class TextEncoder:
-    def __init__(self, repository: str) -> None:
-        from transformers import AutoTokenizer, OwlViTConfig, OwlViTTextModel
+    """It needs no file but the proposer's: OWL-ViT has CLIP's vocabulary, which comes with open_clip."""
 
-        *_, folder = (pretrained_file(repository, name).parent for name in FILES)
-        self.tokenizer, state = AutoTokenizer.from_pretrained(folder), pretrained_tensors(repository)
-        self.tower = OwlViTTextModel(OwlViTConfig.from_pretrained(folder).text_config).eval()
-        self.tower.load_state_dict({name: within(state, "owlvit")[name] for name in self.tower.state_dict()})
-        self.projection = state["owlvit.text_projection.weight"].clone()
+    def __init__(self, repository: str) -> None:
+        from open_clip.tokenizer import SimpleTokenizer
+        from transformers import OwlViTTextConfig, OwlViTTextModel
+
+        state = within(pretrained_tensors(repository), "owlvit")
+        self.tokenizer, self.projection = SimpleTokenizer(), state["text_projection.weight"].clone()
+        width = self.projection.shape[1]
+        config = OwlViTTextConfig(
+            hidden_size=width, intermediate_size=4 * width, num_attention_heads=width // HEAD_WIDTH
+        )
+        self.tower = OwlViTTextModel(config).eval()
+        self.tower.load_state_dict({name: state[name] for name in self.tower.state_dict()})
 
     @torch.no_grad()
     def __call__(self, text: str) -> Tensor:
-        tokens, limit = self.tokenizer([text], return_tensors="pt"), self.tower.config.max_position_embeddings
-        if tokens.input_ids.shape[1] > limit:
-            raise LimitError(
-                f"the text is over the model's limit of {limit - 2} word pieces; describe it in a few words"
-            )
-        return normalize(self.projection @ self.tower(**tokens).pooler_output[0], dim=0)
+        pieces, limit = self.tokenizer.encode(text), self.tower.config.max_position_embeddings - 2
+        if len(pieces) > limit:
+            raise LimitError(f"the text is over the model's limit of {limit} word pieces; describe it in a few words")
+        tokens = torch.tensor([[self.tokenizer.sot_token_id, *pieces, self.tokenizer.eot_token_id]])
+        return normalize(self.projection @ self.tower(tokens).pooler_output[0], dim=0)

@@ -1,0 +1,11 @@
+from vino_cli.common import read_settings
+
+
+def download() -> None:
+    """Fetch every pretrained model, about 1.5 GB, so that all of VINO works offline. Prints where the files are."""
+    from vino_core.modeling.config import SHIPPED_WEIGHTS, Config
+    from vino_core.modeling.encoders.hub import pretrained_file
+
+    config = Config.read((read_settings().weights or SHIPPED_WEIGHTS) / "config.json")
+    for repository, name in config.pretrained_files:
+        print(pretrained_file(repository, name), flush=True)
