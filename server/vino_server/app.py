@@ -21,7 +21,7 @@ from vino_core.errors import InputError, WeightsError
 from vino_server.api import banks, checked, detect, probes, transfer
 from vino_server.api.gate import CLIENT_LEFT, Gate
 from vino_server.label_studio import routes as label_studio
-from vino_server.messages.problems import Problem, invalid_fields, refusal
+from vino_server.messages.problems import NO_ROOM, Problem, invalid_fields, refusal
 from vino_server.services.wiring import Services
 from vino_server.settings import Settings
 
@@ -51,7 +51,7 @@ def create_app(settings: Settings, engine: Engine, on_failure: Callable[[], None
     )
     app.state.services = services
     app.add_middleware(Gate, settings=settings, metrics=services.metrics)
-    known = Problem, InputError, WeightsError, HTTPException, RequestValidationError, ClientDisconnect
+    known = Problem, InputError, WeightsError, HTTPException, RequestValidationError, ClientDisconnect, OSError
     for kind in known:
         app.add_exception_handler(kind, _answer)
 
@@ -84,4 +84,8 @@ async def _answer(_: Request, error: Exception) -> Response:
             return response
         case ClientDisconnect():
             return Response(status_code=CLIENT_LEFT)
+        case OSError(errno=number) if number in NO_ROOM:
+            return Problem(507, "the server's temporary folder (TMPDIR) is full; give it room, or send less").response()
+        case OSError():
+            raise error
     return Problem(503, str(error)).response()

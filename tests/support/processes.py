@@ -90,16 +90,19 @@ class Redis(Process):
 
 
 class Server(Process):
-    """Keyword arguments are settings. `real` runs `vino serve` itself, and not the stand-in model."""
+    """Keyword arguments are settings. `real` runs `vino serve` itself, and not the stand-in model.
 
-    def __init__(self, folder, real=False, delay=0, fingerprint="one", **settings):
+    `prefix` is a command that runs it.
+    """
+
+    def __init__(self, folder, real=False, delay=0, fingerprint="one", prefix=(), **settings):
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = self.client()
         variables = {f"VINO_{name.upper()}": str(value) for name, value in ({"data_dir": folder} | settings).items()}
         module = ["vino_cli", "serve", "--port"] if real else ["tests.support.stand_in"]
         env = environment(DELAY=str(delay), FINGERPRINT=fingerprint, **variables)
-        super().__init__(folder, [sys.executable, "-m", *module, self.port], env)
+        super().__init__(folder, [*prefix, sys.executable, "-m", *module, self.port], env)
 
     def client(self, key=None):
         headers, limits = {"Authorization": f"Bearer {key}"} if key else {}, httpx.Limits(max_connections=None)

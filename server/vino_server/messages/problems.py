@@ -1,5 +1,6 @@
 """Errors that carry their status, sent as RFC 9457 problem documents."""
 
+import errno
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any
@@ -7,6 +8,8 @@ from typing import Any
 from starlette.responses import JSONResponse
 
 from vino_core.errors import InputError, LimitError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Problem(Exception):

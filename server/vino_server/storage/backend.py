@@ -1,6 +1,6 @@
 """What a back end must do: keep three tables of bytes for each bank, and change them all or not at all."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -25,8 +25,10 @@ class Commit:
     revision: str
     """Empty to delete the bank."""
     summary: bytes = b""
-    puts: Iterable[tuple[Table, str, bytes]] = ()
+    puts: Callable[[], Iterable[tuple[Table, str, bytes]]] = tuple
     deletes: Sequence[tuple[Table, str]] = ()
+    frees: bool = False
+    """It makes the bank smaller and brings no picture, so it must go through in a full store."""
 
 
 class Backend(Protocol):
@@ -45,7 +47,10 @@ class Backend(Protocol):
         """Missing fields are left out."""
 
     def commit(self, place: Place, commit: Commit) -> bool:
-        """Durable once it returns true. False if the bank is not at the expected revision."""
+        """Durable once it returns true. False if the bank is not at the expected revision.
+
+        One that fails may leave pictures and vectors that no record names, for the next to delete.
+        """
 
     def keep_derived(self, place: Place, values: dict[str, bytes]) -> None:
         """Add to `derived` without a new revision, unless the bank is gone."""

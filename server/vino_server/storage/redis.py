@@ -1,8 +1,9 @@
 """Banks in Redis 7 or later. A user's keys share a hash tag."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain
 from typing import Any
 from uuid import uuid4
 
@@ -16,33 +17,55 @@ BATCH_BYTES = 4 << 20
 BATCH_FIELDS = 64
 STAGING_SECONDS = 600
 
-# Values are first staged under a key that expires, so a change of any size becomes visible at once.
-# Moving them needs no memory, and deleting must work in a full Redis: hence allow-oom.
-COMMIT = """#!lua flags=allow-oom
-local tables = {records = KEYS[1], pictures = KEYS[2], derived = KEYS[3]}
-local summaries, staged = KEYS[4], KEYS[5]
-local bank, expected, revision, summary, count = unpack(ARGV, 1, 5)
-local current = redis.call('HGET', tables.records, 'revision') or ''
+# A commit copies no picture or vector. They go straight into their tables, where they mean nothing until a record
+# names them. Records wait under a key that expires; so do all of a new bank's tables, which are then renamed.
+KEYS = """
+local live = {records = KEYS[1], pictures = KEYS[2], derived = KEYS[3]}
+local staged = {records = KEYS[4], pictures = KEYS[5], derived = KEYS[6]}
+local current, expected = redis.call('HGET', live.records, 'revision') or '', ARGV[1]
+"""
+STAGE = """
+if current ~= expected then return 0 end
+for i = 3, #ARGV, 3 do redis.call('HSET', staged[ARGV[i]], ARGV[i + 1], ARGV[i + 2]) end
+for name, key in pairs(staged) do
+  if key ~= live[name] then redis.call('EXPIRE', key, ARGV[2]) end
+end
+return 1
+"""
+COMMIT = """
+local summaries, bank, revision, summary, deletes_from = KEYS[7], unpack(ARGV, 2, 5)
 if current == revision then return 1 end  -- Sent again after a lost reply.
-if current ~= expected or redis.call('HLEN', staged) ~= tonumber(count) then return 0 end
+if current ~= expected then return 0 end
 if revision == '' then
-  redis.call('UNLINK', tables.records, tables.pictures, tables.derived)
+  redis.call('UNLINK', live.records, live.pictures, live.derived)
   redis.call('HDEL', summaries, bank)
   return 1
 end
-for i = 6, #ARGV, 2 do redis.call('HDEL', tables[ARGV[i]], ARGV[i + 1]) end
-for _, name in ipairs(redis.call('HKEYS', staged)) do
-  local table_name, field = string.match(name, '^(%a+) (.*)$')
-  redis.call('HSET', tables[table_name], field, redis.call('HGET', staged, name))
-  redis.call('HDEL', staged, name)
+for i = 6, deletes_from - 1, 2 do
+  if redis.call('HEXISTS', staged[ARGV[i]], ARGV[i + 1]) == 0 then return 0 end
 end
-redis.call('HSET', tables.records, 'revision', revision)
+for i = tonumber(deletes_from), #ARGV, 2 do redis.call('HDEL', live[ARGV[i]], ARGV[i + 1]) end
+if expected == '' then
+  for name, key in pairs(staged) do
+    if redis.call('PERSIST', key) == 1 then redis.call('RENAME', key, live[name]) end
+  end
+else
+  for _, field in ipairs(redis.call('HKEYS', staged.records)) do
+    redis.call('HSET', live.records, field, redis.call('HGET', staged.records, field))
+  end
+  redis.call('UNLINK', staged.records)
+end
+redis.call('HSET', live.records, 'revision', revision)
 redis.call('HSET', summaries, bank, summary)
 return 1
 """
-STAGE = """#!lua
-for i = 2, #ARGV, 2 do redis.call('HSET', KEYS[1], ARGV[i], ARGV[i + 1]) end
-redis.call('EXPIRE', KEYS[1], ARGV[1])
+# At another revision, a record may name what was put in the live tables.
+UNSTAGE = """
+for name, key in pairs(staged) do
+  if key ~= live[name] then redis.call('UNLINK', key) end
+end
+if current ~= expected then return end
+for i = 2, #ARGV, 2 do redis.call('HDEL', staged[ARGV[i]], ARGV[i + 1]) end
 """
 KEEP_DERIVED = """#!lua
 if redis.call('EXISTS', KEYS[1]) == 0 then return end
@@ -98,38 +121,31 @@ class RedisBackend:
         return found
 
     def commit(self, place: Place, commit: Commit) -> bool:
-        staged = _key(place, f"staged:{uuid4().hex}")
-        keys = [*(_key(place, table) for table in TABLES), _summaries_key(place.user), staged]
-        deletes = [part for pair in commit.deletes for part in pair]
+        live, token = [_key(place, table) for table in TABLES], uuid4().hex
+        staged = [_key(place, f"staged:{token}:{table}") for table in TABLES]
+        keys = [*live, *(staged[:1] + live[1:] if commit.expected else staged), _summaries_key(place.user)]
+        sent: list[str] = []
+
+        def run(script: str, *arguments: object, when_full: bool = True) -> bool:
+            source = f"#!lua{' flags=allow-oom' * when_full}{KEYS}{script}"
+            return bool(self.client.eval(source, len(keys), *keys, commit.expected, *arguments))
+
+        def stage(batch: list[tuple[Table, str, bytes]]) -> bool:
+            sent.extend(part for table, field, _ in batch for part in (table, field))
+            return run(STAGE, STAGING_SECONDS, *chain(*batch), when_full=commit.frees)
+
         with _translated():
             try:
-                count = self._stage(staged, commit)
-                arguments = place.bank, commit.expected, commit.revision, commit.summary, count, *deletes
-                if self.client.eval(COMMIT, len(keys), *keys, *arguments):
-                    return True
+                if all(map(stage, _batches(commit.puts()))):
+                    head = place.bank, commit.revision, commit.summary, 6 + len(sent)
+                    if run(COMMIT, *head, *sent, *chain(*commit.deletes)):
+                        return True
             except redis.ResponseError:
                 with suppress(redis.RedisError):
-                    self.client.unlink(staged)
+                    run(UNSTAGE, *sent)
                 raise
-            self.client.unlink(staged)
+            run(UNSTAGE, *sent)
             return False
-
-    def _stage(self, key: str, commit: Commit) -> int:
-        # A change that deletes examples must go through in a full Redis, though it rewrites the bank's head.
-        frees = any(table == "records" for table, _ in commit.deletes)
-        batch: list[str | bytes] = []
-        count = size = 0
-        for table, field, value in commit.puts:
-            batch += [f"{table} {field}", value]
-            count, size, frees = count + 1, size + len(value), frees and table == "records"
-            if size > BATCH_BYTES:
-                self.client.eval(STAGE, 1, key, STAGING_SECONDS, *batch)
-                batch, size = [], 0
-        if batch:
-            self.client.eval(
-                STAGE.replace("#!lua", "#!lua flags=allow-oom") if frees else STAGE, 1, key, STAGING_SECONDS, *batch
-            )
-        return count
 
     def keep_derived(self, place: Place, values: dict[str, bytes]) -> None:
         pairs = [part for pair in values.items() for part in pair]
@@ -142,6 +158,17 @@ class RedisBackend:
 
     def close(self) -> None:
         self.client.close()
+
+
+def _batches(puts: Iterable[tuple[Table, str, bytes]]) -> Iterator[list[tuple[Table, str, bytes]]]:
+    batch, size = [], 0
+    for put in puts:
+        batch.append(put)
+        if (size := size + len(put[2])) > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 def _key(place: Place, part: str) -> str:

@@ -99,7 +99,7 @@ class Store:
     def delete(self, place: Place) -> None:
         bank = self.existing(place)
         for _ in self._attempts():
-            if not bank.revision or self.backend.commit(place, Commit(bank.revision, "")):
+            if not bank.revision or self.backend.commit(place, Commit(bank.revision, "", frees=True)):
                 with self._lock:
                     self._banks.pop(place, None)
                 return
@@ -150,9 +150,13 @@ class Store:
                     yield "derived", self._prefix + key, derived[key]
 
         deletes: list[tuple[Table, str]] = [("records", field) for field in before.keys() - after.keys()]
-        deletes += [("pictures", digest) for digest in old.picture_bytes.keys() - new.picture_bytes.keys()]
+        deletes += [
+            ("pictures", digest) for digest in self.backend.fields(place, "pictures") - new.picture_bytes.keys()
+        ]
         deletes += [("derived", field) for field in kept if is_stale(field)]
-        return Commit(old.revision, new.revision, new.summary().model_dump_json().encode(), puts(), deletes)
+        summary = new.summary()
+        frees = summary.bytes < old.summary().bytes and new.picture_bytes.keys() <= old.picture_bytes.keys()
+        return Commit(old.revision, new.revision, summary.model_dump_json().encode(), puts, deletes, frees)
 
     def _attempts(self) -> Iterator[None]:
         deadline = time.monotonic() + 4 * self.settings.store_timeout
