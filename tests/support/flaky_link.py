@@ -1,4 +1,4 @@
-"""A link to Redis that loses the replies to some commits."""
+"""A link to Redis that loses the replies to some steps of commits."""
 
 import random
 import select
@@ -6,6 +6,8 @@ import socket
 import socketserver
 import threading
 from contextlib import contextmanager, suppress
+
+from vino_server.storage.redis import KEYS
 
 
 @contextmanager
@@ -20,7 +22,7 @@ def flaky_link(port, loss):
                     if source is redis and lose:
                         link.lost += 1
                         return
-                    lose |= b"local tables" in data and rng.random() < loss
+                    lose |= KEYS.encode() in data and rng.random() < loss
                     (self.request if source is redis else redis).sendall(data)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Link) as link:
