@@ -96,7 +96,7 @@ class Teaching:
         )
 
     async def teach(self, place: Place, lesson: Lesson, replacing: str | None = None) -> tuple[Bank, Stored]:
-        """All of the lesson or none of it. Earlier examples whose source is `replacing` go in the same change."""
+        """All of the lesson or none of it. Whatever else has the source `replacing` goes in the same change."""
         stored: Stored = []
 
         def edit(bank: Bank) -> Bank:
@@ -104,8 +104,8 @@ class Teaching:
             bank, stored = lesson.given_to(bank)
             if replacing is None:
                 return bank
-            ids = {record.id for record in stored} if isinstance(stored, list) else set()
-            return edits.without_examples(bank, lambda record: record.source == replacing and record.id not in ids)
+            ids = {record.id for record in stored} if isinstance(stored, list) else {stored.id}
+            return edits.without(bank, lambda record: record.source == replacing and record.id not in ids)
 
         def refuse_before_the_work() -> None:
             bank = self.banks.store.read(place)

@@ -72,6 +72,10 @@ def without_checked(bank: Bank, unwanted: Callable[[CheckedRecord], bool]) -> Ba
     return without_unused_labels(replace(bank, checked={id: r for id, r in bank.checked.items() if not unwanted(r)}))
 
 
+def without(bank: Bank, unwanted: Callable[[Record | CheckedRecord], bool]) -> Bank:
+    return without_checked(without_examples(bank, unwanted), unwanted)
+
+
 def without_label(bank: Bank, label_id: int) -> Bank:
     """Its boxes in checked images become background."""
     checked = {
