@@ -26,6 +26,7 @@ OBJECTS = OBJECT.format("écrou", *RED_BOX) + OBJECT.format("no", *BLUE_BOX)
 SETS = {
     "coco": {"labels.json": json.dumps(COCO, indent=1, ensure_ascii=False)},
     "yolo": {"data.yaml": "names:\n  0: écrou\n  1: no\n", "labels/café.txt": YOLO},
+    "own name": {"parts.yml": "names: [écrou, no]\n", "labels/café.txt": YOLO},
     "darknet": {"classes.txt": "écrou\nno\n", "images/café.txt": YOLO},
     "voc": {"boxes/café.xml": f"<annotation>\n{OBJECTS}</annotation>"},
 }
@@ -78,6 +79,7 @@ COCO_2017 = {
 @pytest.mark.parametrize(
     ("files", "image", "given"),
     [
+        ({"a.json": json.dumps(COCO).replace("160", "Infinity")}, "images/café.png", ""),
         ({"train/_annotations.coco.json": BARE, "README.roboflow.txt": "Hello"}, "train/café.png", ""),
         *((COCO_2017, "images/val/café.png", given) for given in ("", "annotations", "annotations/instances_val.json")),
         ({"Annotations/café.xml": SETS["voc"]["boxes/café.xml"]}, "JPEGImages/café.png", "Annotations"),
@@ -106,6 +108,7 @@ def test_sets_as_tools_lay_them_out(tmp_path, files, image, given):
         ({"labels.json": "[]"}, "lacks images"),
         ({"images/café.json": '{"shapes": []}'}, "neither COCO nor"),
         ({"labels/café.txt": YOLO}, "no class names"),
+        ({"parts.yaml": "nc: 2\nnames:\n\t0: a", "classes.txt": "a"}, "parts.yaml is not YAML"),
         ({"a.yaml": NAMES, "b.yaml": "names: [x]"}, "different classes"),
     ],
 )

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 from pathlib import Path
@@ -32,8 +33,11 @@ class LabelledImage:
 
 
 def stated_size(width: Any, height: Any) -> tuple[int, int] | None:
-    size = int(float(width or 0)), int(float(height or 0))
-    return size if all(size) else None
+    """None where the file does not know it. It serves only as a check."""
+    with suppress(ValueError, TypeError, OverflowError):
+        if all(size := (int(float(width)), int(float(height)))):
+            return size
+    return None
 
 
 def each_usable(

@@ -1,7 +1,7 @@
 """Reading YOLO sets: a text file for each image, and the class names in a YAML file or `classes.txt`."""
 
 import math
-from contextlib import suppress
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +17,8 @@ from vino_core.errors import InputError
 NAME_FILES = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
 YAML = frozenset({".yaml", ".yml"})
 TEXT = frozenset({".txt"})
+NAMES_KEY = re.compile(rb"(^|[\r\n{,])[^\w #]*names\W*:")
+"""Tells a set's YAML file from others, even a broken one, whose fault should be named."""
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,7 @@ def names_file(folder: Path) -> Path | None:
     usual = [file for file in files if file.name.lower() in NAME_FILES or file.suffix == ".names"]
     if found := next((file for file in usual if file.suffix.lower() in YAML), None):
         return found
-    others = {}
-    for file in files:
-        if file.suffix.lower() in YAML:
-            with suppress(InputError):
-                others[file] = Classes.read(file)
+    others = {f: Classes.read(f) for f in files if f.suffix.lower() in YAML and NAMES_KEY.search(f.read_bytes())}
     first = next(iter([*others, *usual]), None)
     if rival := next((file for file in others if first and others[file] != others[first]), None):
         raise InputError(f"{first} and {rival} name different classes; give the one that you mean")
