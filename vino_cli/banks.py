@@ -9,9 +9,11 @@ from vino_cli.common import Url, connect, print_table, shown
 
 if TYPE_CHECKING:
     from vino_client import Client
+    from vino_client.replies import Accuracy
 
 app = typer.Typer(help="List, inspect, change, export and import banks.", no_args_is_help=True)
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+FIGURES = "precision", "recall", "f1", "miscount"
 
 
 class Mode(Enum):
@@ -25,25 +27,64 @@ def list_banks(url: Url = None) -> None:
     """List the banks."""
     with connect(url) as client:
         rows: list[list[object]] = [
-            [b.name, b.label_count, b.example_count, f"{b.bytes / 1e6:.1f}"] for b in client.banks()
+            [b.name, b.label_count, b.example_count, b.checked_count, f"{b.bytes / 1e6:.1f}"] for b in client.banks()
         ]
-    print_table(["bank", "labels", "examples", "MB"], rows)
+    print_table(["bank", "labels", "examples", "checked", "MB"], rows)
 
 
 @app.command()
 def show(bank: str, url: Url = None) -> None:
-    """Show a bank's labels and examples."""
+    """Show a bank's labels, examples and checked images."""
     with connect(url) as client:
         labels, examples = client.bank(bank).labels, list(client.examples(bank))
-    header = ["id", "label", "examples", "negatives", "threshold"]
-    print_table(header, [[item.id, item.name, item.examples, item.negatives, item.threshold] for item in labels])
+        checked = list(client.checked_images(bank))
+    header = ["id", "label", "examples", "negatives", "checked", "threshold"]
+    print_table(
+        header,
+        [[item.id, item.name, item.examples, item.negatives, item.checked_boxes, item.threshold] for item in labels],
+    )
     print()
     rows: list[list[object]] = []
     for item in examples:
-        where = ",".join(f"{value:.0f}" for value in item.box) if item.box else item.text or "crop"
+        where = _corners(item.box) if item.box else item.text or "crop"
         note = "negative" if item.negative else "odd one out" if item.odd else ""
         rows.append([item.id, item.label, where, item.source, note])
     print_table(["example", "label", "box", "source", ""], rows)
+    if checked:
+        print()
+        print_table(
+            ["checked image", "objects", "region", "source"],
+            [[i.id, len(i.boxes), _corners(i.region), i.source] for i in checked],
+        )
+
+
+@app.command()
+def report(
+    bank: str, as_json: Annotated[bool, typer.Option("--json", help="Print it as JSON.")] = False, url: Url = None
+) -> None:
+    """Say how good a bank is, going by checked images that its fit had not seen."""
+    with connect(url) as client:
+        found = client.report(bank)
+    if as_json:
+        return print(found.model_dump_json())
+    if not found.measured_images:
+        return print(
+            f"Bank {bank} has {found.checked_images} checked images; a report needs 3. See vino add --complete."
+        )
+    print(f"From {found.measured_images} of {found.checked_images} checked images. Percentages, with 90% intervals.\n")
+    named: list[tuple[str, Accuracy]] = [*((label.name, label) for label in found.labels), ("all labels", found)]
+    print_table(
+        ["label", "objects", *FIGURES],
+        [[name, item.objects, *(_figure(item, f) for f in FIGURES)] for name, item in named],
+    )
+    if found.disagreements:
+        print("\nWhere the bank disagrees most with what was checked:\n")
+        rows: list[list[object]] = [
+            [item.source or item.checked_id, _corners(item.box), item.label or "-", item.found or "-"]
+            for item in found.disagreements[:10]
+        ]
+        print_table(["image", "box", "checked as", "found as"], rows)
+    return None
 
 
 @app.command()
@@ -62,8 +103,15 @@ def delete_example(bank: str, id: str, url: Url = None) -> None:
 
 
 @app.command()
+def delete_checked(bank: str, id: str, url: Url = None) -> None:
+    """Delete one checked image, by the id that `show` gives."""
+    with connect(url) as client:
+        client.delete_checked(bank, id)
+
+
+@app.command()
 def delete_label(bank: str, label: str, yes: Yes = False, url: Url = None) -> None:
-    """Delete a label and its examples."""
+    """Delete a label, its examples and its checked boxes."""
     if yes or typer.confirm(f"Delete label {shown(label)} and all its examples?", abort=True):
         with connect(url) as client:
             client.delete_label(bank, _label_id(client, bank, label))
@@ -109,3 +157,14 @@ def _label_id(client: "Client", bank: str, label: str) -> int:
     if (name := unicodedata.normalize("NFC", label)) not in ids:
         raise typer.BadParameter(f"bank {bank} has no label {label!r}; `vino banks show {bank}` lists them")
     return ids[name]
+
+
+def _corners(box: tuple[float, ...]) -> str:
+    return ",".join(f"{value:.0f}" for value in box)
+
+
+def _figure(accuracy: "Accuracy", name: str) -> str:
+    if name not in accuracy.intervals:
+        return "-"
+    low, high = accuracy.intervals[name]
+    return f"{100 * getattr(accuracy, name):.0f} ({100 * low:.0f}-{100 * high:.0f})"

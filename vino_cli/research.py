@@ -89,7 +89,8 @@ def ablate(sets: Sets, images: Images = None, cache: Cache = Path("runs/features
     with progress_bars() as progress:
         for ablation in progress.track(ABLATIONS, description="ablations"):
             weights = replace(base.weights, config=ablation.applied_to(base.config))
-            model = Engine(weights, Runtime(base.device, "auto"), base.encoder)
+            model = Engine(weights, Runtime(base.device, "auto"), base.backbones)
+            model.encoder = base.encoder
             tasks = [kshot.read_task(file, ablation.shots, images) for file in sets]
             scores = [kshot.evaluate(kshot.taught(model, task, ablation.kind), task, "fast").ap for task in tasks]
             rows.append((f"{ablation.name} (up to {ablation.shots} examples)", *scores, fmean(scores)))

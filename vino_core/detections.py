@@ -47,6 +47,8 @@ class Detections:
     counts: dict[int, int]
     """Objects by label id, before `max_detections` cut the list."""
     truncated: bool
+    doubt: float
+    """The expected number of false and missed objects."""
 
     def __len__(self) -> int:
         return len(self.scores)

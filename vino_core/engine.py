@@ -1,7 +1,7 @@
 """The whole model, as the jobs that the library and the server run."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,23 +11,29 @@ import torch
 
 from vino_core.bank import derived as packing
 from vino_core.bank import prepared
+from vino_core.bank.contents import Contents
 from vino_core.bank.embedding import embed_boxes, embed_crop
 from vino_core.bank.examples import Entry, Example
+from vino_core.bank.fit import UNFITTED, Fit
 from vino_core.bank.outliers import are_odd
 from vino_core.bank.prepared import CLOSE, PreparedBank
-from vino_core.data.boxes import Box, checked_box, sides, size_of
+from vino_core.data.boxes import Box, sides, size_of
 from vino_core.data.images import Picture
-from vino_core.data.masks import Mask
 from vino_core.data.tensors import areas
 from vino_core.data.windows import Window
 from vino_core.detections import Detections, Options
+from vino_core.fitting.run import Fitting, Progress
+from vino_core.fitting.sample import sample
 from vino_core.inference import zoom
+from vino_core.inference.look_alikes import Doubtful, read_crops
 from vino_core.inference.merging import merged, one_class_each, placed
+from vino_core.inference.mistakes import without_mistakes
 from vino_core.inference.outlines import box_under, finest_masks
-from vino_core.inference.search import search
+from vino_core.inference.results import finish
+from vino_core.inference.search import search, survey
 from vino_core.inference.second_look import SecondLook
 from vino_core.modeling.config import SHIPPED_WEIGHTS
-from vino_core.modeling.encoders.clip import CropEncoder
+from vino_core.modeling.encoders.clip import CropEncoder, clip_crop
 from vino_core.modeling.encoders.segmenter import Segmenter
 from vino_core.modeling.encoders.text import TextEncoder
 from vino_core.modeling.features import Features
@@ -45,11 +51,12 @@ SECOND_LOOKS = {"fast": 4, "auto": 8, "best": 16}
 class Engine:
     """CLIP, SAM and the text tower load on first use."""
 
-    def __init__(self, weights: Weights, runtime: Runtime, encoder: Encoder | None = None) -> None:
+    def __init__(self, weights: Weights, runtime: Runtime, backbones: Backbones | None = None) -> None:
         self.config, self.device = weights.config, runtime.device
         self.weights = weights.to(self.device)
         weights.network.region.fold_norms()
-        self.encoder = encoder or Backbones(self.config.backbones, runtime, weights.ranges)
+        self.backbones = backbones or Backbones(self.config.backbones, runtime, weights.ranges)
+        self.encoder: Encoder = self.backbones
         self.weights_id, self.runtime, self.threshold = weights.id, str(runtime), self.config.threshold
         self.fingerprint = f"{self.config.backbones.digest}-{weights.digest}-{packing.VERSION}"
         """Names everything that derived values depend on. Precision is no part of it."""
@@ -105,6 +112,21 @@ class Engine:
         dimensions = layers, width, self.weights.prior.embedding_mean.shape[1]
         return prepared.prepare(entries, derived, previous, self.config.slot_rules, dimensions, self.weights.variation)
 
+    def fit_needs(self, contents: Contents, bank: PreparedBank) -> list[str]:
+        """The digests of the pictures that `fit` reads. Safe on any thread."""
+        return list({sheet.picture for sheet in sample(contents, bank.sizes)})
+
+    def fit(
+        self, contents: Contents, bank: PreparedBank, pictures: Mapping[str, bytes], progress: Progress
+    ) -> Job[bytes]:
+        """Learn what can be learned from a prepared bank's contents, for `read_fit`."""
+        fitting = Fitting(self.weights, self.backbones.patches, bank, sample(contents, bank.sizes), pictures, progress)
+        return (yield from fitting(contents)).to_bytes()
+
+    def read_fit(self, data: bytes) -> Job[Fit]:
+        yield []
+        return Fit.from_bytes(data, self.weights.network.region, self.device)
+
     def odd_ones(self, entries: Sequence[Entry], derived: Mapping[str, bytes], bank: PreparedBank) -> Job[set[str]]:
         """The ids of those among a prepared bank's `entries` that look unlike the rest of their class."""
         by_label, odd = defaultdict(list), set()
@@ -134,25 +156,33 @@ class Engine:
         return len(self._most_passes(width, height, bank, options))
 
     def _most_passes(self, width: int, height: int, bank: PreparedBank, options: Options) -> list[zoom.Pass]:
-        area, sizes = _area_and_sizes(width, height, bank, options)
+        area, sizes = zoom.area_and_sizes(width, height, options.region, bank.sizes)
         tiles = zoom.tile_passes(area, sizes or zoom.Sizes(1e-3, 1e-3, guessed=True), options.quality)
         return zoom.whole_passes(area, sizes, options.quality) + tiles
 
-    def detect(self, picture: Picture, bank: PreparedBank, options: Options) -> Job[Detections]:
-        area, sizes = _area_and_sizes(picture.width, picture.height, bank, options)
+    def detect(self, picture: Picture, bank: PreparedBank, options: Options, fit: Fit = UNFITTED) -> Job[Detections]:
+        area, sizes = zoom.area_and_sizes(picture.width, picture.height, options.region, bank.sizes)
         if not (bank.label_ids or bank.described) or _is_blank(picture):
-            return _finish(_NOTHING, picture, options, self.threshold, ran_out=False)
+            return finish(_NOTHING, picture, options, fit.calibration, self.threshold)
         whole = zoom.whole_passes(area, sizes, options.quality)
-        windows, ran_out = yield from self._look(picture, bank, area, options.masks, whole)
+        windows, ran_out = yield from self._look(picture, bank, fit, area, options.masks, whole)
         tiles = zoom.tile_passes(area, sizes or _seen_sizes(windows[0][1], area), options.quality)
         if tiles:
-            closer, ran_out = yield from self._look(picture, bank, area, options.masks, tiles)
+            closer, ran_out = yield from self._look(picture, bank, fit, area, options.masks, tiles)
             windows += closer
         found = merged(windows, area)
-        if self.config.second_look and len(bank.label_ids) > 1 and (options.quality == "best" or sizes is None):
+        if fit.close_look and options.quality != "fast":
+            doubtful = Doubtful.among(found, fit.close_look.labels, len(windows))
+            if crops := [clip_crop(picture, box) for box in doubtful.objects.boxes.tolist()]:
+                found = doubtful.settled(fit.close_look, (yield from read_crops(self.backbones.patches, crops)))
+        elif self.config.second_look and len(bank.label_ids) > 1 and (options.quality == "best" or sizes is None):
             second_look = yield from self.second_look.get()
             found = yield from second_look(found, picture, bank, self.prior_whitening, SECOND_LOOKS[options.quality])
-        result = _finish(one_class_each(found), picture, options, self.threshold, ran_out)
+        found = found[
+            torch.isin(found.classes, found.classes.new_tensor([*bank.label_ids, *bank.described]))
+        ]  # An earlier fit may know more.
+        found = one_class_each(without_mistakes(found, picture, bank))
+        result = finish(found, picture, options, fit.calibration, self.threshold, ran_out)
         if options.masks and options.quality == "best" and len(result):
             boxes = [(x1, y1, x2, y2) for x1, y1, x2, y2 in result.boxes.tolist()]
             segmenter = yield from self.segmenter.get()
@@ -160,7 +190,7 @@ class Engine:
         return result
 
     def _look(
-        self, picture: Picture, bank: PreparedBank, area: Box, masks: bool, passes: list[zoom.Pass]
+        self, picture: Picture, bank: PreparedBank, fit: Fit, area: Box, masks: bool, passes: list[zoom.Pass]
     ) -> Job[tuple[list[tuple[zoom.Pass, Candidates]], bool]]:
         """Each window's candidates, and whether any of the closest windows ran out of queries."""
         windows, ran_out = [], False
@@ -168,8 +198,8 @@ class Engine:
             batch = passes[start : start + self.batch_size]
             features = yield [Window(picture, where.box, where.flipped, where.share) for where in batch]
             for where, seen in zip(batch, features, strict=True):
-                (width, height), scale = sides(where.box), size_of(where.box) / size_of(picture.box)
-                found, full = search(self.weights, seen, bank, width / height, scale)
+                surveyed = survey(self.weights, seen, bank, where.aspect, size_of(where.box) / size_of(picture.box))
+                found, full = search(self.weights.network, surveyed, fit.tuning)
                 found = found if masks else replace(found, masks=found.masks[:, :0])
                 windows.append((where, placed(found, where, area)))
                 ran_out |= full and size_of(where.box) < 1.01 * size_of(passes[0].box)
@@ -188,13 +218,6 @@ class Engine:
 _NOTHING = Candidates(torch.zeros(0, 4), torch.zeros(0), torch.zeros(0).long(), torch.zeros(0, 1, 1), torch.zeros(0, 4))
 
 
-def _area_and_sizes(width: int, height: int, bank: PreparedBank, options: Options) -> tuple[Box, zoom.Sizes | None]:
-    """Where to look, and how large the objects are there."""
-    area = checked_box(options.region, width, height) if options.region else (0.0, 0.0, float(width), float(height))
-    scale = math.sqrt(width * height) / size_of(area)
-    return area, zoom.Sizes.of([size * scale for size in bank.sizes])
-
-
 def _seen_sizes(found: Candidates, area: Box) -> zoom.Sizes:
     weights = found.scores**2 / (found.scores**2).sum().clamp(min=1e-30)
     size = float((weights @ (areas(found.boxes).sqrt() / size_of(area)).log()).exp())
@@ -204,21 +227,3 @@ def _seen_sizes(found: Candidates, area: Box) -> zoom.Sizes:
 def _is_blank(picture: Picture) -> bool:
     """The backbones invent detail in a picture of one colour."""
     return picture.pixels.getcolors(1) is not None
-
-
-def _finish(found: Candidates, picture: Picture, options: Options, default: float, ran_out: bool) -> Detections:
-    found = found[found.scores.argsort(descending=True, stable=True)].to(torch.device("cpu"))
-    labels, thresholds = found.classes.tolist(), options.label_thresholds if options.threshold is None else {}
-    default = default if options.threshold is None else options.threshold
-    kept = [
-        index
-        for index, (label, score) in enumerate(zip(labels, found.scores.tolist(), strict=True))
-        if score >= thresholds.get(label, default) and (options.label_ids is None or label in options.label_ids)
-    ]
-    shown = found[found.classes.new_tensor(kept[: options.max_detections])]
-    masks = None
-    if options.masks:
-        rows = zip(shown.masks.numpy(), shown.frames.tolist(), shown.boxes.tolist(), strict=True)
-        masks = [Mask(logits, tuple(frame), tuple(box), picture.width, picture.height) for logits, frame, box in rows]
-    counts, truncated = dict(Counter(labels[index] for index in kept)), ran_out or len(kept) > options.max_detections
-    return Detections(shown.boxes.numpy(), shown.scores.numpy(), shown.classes.numpy(), masks, counts, truncated)

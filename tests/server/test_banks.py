@@ -121,11 +121,12 @@ def test_a_new_model_embeds_a_bank_once_and_blocks_nobody(start, store):
     new, other = (start(**store, fingerprint="two", delay=0.1, embed_wait=0.2) for _ in range(2))
     for server in (new, other):
         reply = detect(server.http, "large")
-        assert (reply.status_code, reply.headers["Retry-After"]) == (503, "5")
+        assert (reply.status_code, reply.headers["Retry-After"]) == (503, "2")
         assert reply.json()["progress"]["total"] >= 24
     assert add(new.http, "small").status_code == 200
     for server in (new, other, old):
         assert counts(eventually(lambda s=server: (reply := detect(s.http, "large")).is_success and reply)) == {
             "red": 2
         }
-    assert new.metric("vino_batch_size_sum") + other.metric("vino_batch_size_sum") == 24 + 1 + 2
+    # The scenes, the small bank's and each detection; and perhaps the fit's, if the other replica embedded them.
+    assert new.metric("vino_batch_size_sum") + other.metric("vino_batch_size_sum") - (24 + 1 + 2) in (0, 12)

@@ -31,6 +31,7 @@ def test_reply_has_the_documented_shape(taught):
     (result,) = reply["results"]
     first = result["detections"][0]
     assert reply["threshold"] <= first["score"] <= 1
+    assert 0 < result.pop("doubt") < 3
     assert result | {"detections": [first]} == {
         "name": "0.png",
         "width": 160,

@@ -94,7 +94,7 @@ def test_text_fields_are_limited_together(server):
 
 def test_each_limit_is_named(start):
     limits = {"max_images": 2, "max_boxes": 3, "max_examples": 4, "max_labels": 2, "max_banks": 2, "max_tiles": 3}
-    http = start(**limits, max_body_bytes=50_000, max_json_bytes=1000, max_user_bytes=2_000_000).http
+    http = start(**limits, max_body_bytes=50_000, max_json_bytes=1000, max_user_bytes=6_000_000).http
     for bank in ("a", "b"):
         add(http, bank).raise_for_status()
     many = [{"label": "red", "box": [left, 100, left + 10, 110]} for left in range(0, 80, 20)]

@@ -45,6 +45,13 @@ class Contents:
         return digest_of(ascii((marked, [image.key for image in self.checked])).encode())
 
     @cached_property
+    def statements(self) -> set[str]:
+        """A name for each thing that the bank was told."""
+        return {f"{e.example.key} {e.label_id} {e.negative}" for e in self.marked} | {
+            image.key for image in self.checked
+        }
+
+    @cached_property
     def entries(self) -> list[Entry]:
         """The marked examples, then those taken from checked images, each class's from as many images as it can."""
         held = Counter(e.label_id for e in self.marked if not e.negative and e.example.kind == "box")

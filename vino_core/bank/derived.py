@@ -1,6 +1,7 @@
 """Derived values as bytes: what the model makes of an example or a scene, and can always make again."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -10,10 +11,11 @@ from safetensors import torch as safe_torch
 from torch import Tensor
 
 from vino_core.bank.examples import Example
+from vino_core.bank.places import Look
 from vino_core.bank.slots import Vector
 from vino_core.modeling.whitening import Moments
 
-VERSION = 3
+VERSION = 4
 """Part of the fingerprint. Raise it whenever an example would be embedded differently."""
 
 
@@ -30,19 +32,23 @@ class Embedded:
     vector: Vector
     """The flat prompts of the close view and of the whole scene, end to end; or a text's embedding."""
     crop: bytes = b""
-    """A small JPEG of the object, for CLIP."""
+    """A small JPEG of the object, for closer looks."""
+    looks: Look = field(default_factory=lambda: np.zeros(0, np.uint8))
+    """For a box; see `Place`."""
 
     @classmethod
-    def of(cls, prompts: list[Tensor], crop: bytes) -> Self:
-        return cls(torch.cat([prompts[-1], prompts[0]]).cpu().numpy(), crop)
+    def of(cls, prompts: list[Tensor], crop: bytes, looks: Sequence[Look] = ()) -> Self:
+        return cls(torch.cat([prompts[-1], prompts[0]]).cpu().numpy(), crop, np.array(looks, np.uint8))
 
     def to_bytes(self) -> bytes:
-        return safe_numpy.save({"vector": self.vector.astype(np.float16), "crop": np.frombuffer(self.crop, np.uint8)})
+        return safe_numpy.save(
+            {"vector": self.vector.astype(np.float16), "crop": np.frombuffer(self.crop, np.uint8), "looks": self.looks}
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         arrays = safe_numpy.load(data)
-        return cls(arrays["vector"].astype(np.float32), arrays["crop"].tobytes())
+        return cls(arrays["vector"].astype(np.float32), arrays["crop"].tobytes(), arrays["looks"])
 
 
 def pack_moments(moments: Moments) -> bytes:

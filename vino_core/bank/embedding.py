@@ -10,6 +10,7 @@ from torch import Tensor
 from vino_core.bank.canvas import on_canvas, without_margin
 from vino_core.bank.derived import Embedded, example_key, pack_moments, scene_key
 from vino_core.bank.examples import Example, view_box
+from vino_core.bank.places import look_of
 from vino_core.data.boxes import placed_in, sides, size_of
 from vino_core.data.digests import DIGEST_LENGTH
 from vino_core.data.images import Picture, load_picture
@@ -30,13 +31,13 @@ def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes], netw
     for example in examples:
         for index, view in enumerate(example.views):
             users[view.key].append((example, index))
-    derived, crops = {}, {}
+    derived, crops, looks = {}, {}, {}
     prompts: dict[tuple[Example, int], Tensor] = {}
     decoded = lru_cache(1)(lambda digest: load_picture(pictures[digest]))
     for key, views in sorted(users.items(), key=lambda item: item[0][-DIGEST_LENGTH:]):
         first = views[0][0].views[views[0][1]]
         picture = decoded(first.picture)
-        window = placed_in(first.window, picture.box)
+        window, whole_look = placed_in(first.window, picture.box), look_of(picture)
         (features,) = yield [Window(picture, window, share=SHARE)]
         derived[scene_key(key)] = pack_moments(Moments.of(features))
         for start in range(0, len(views), BOXES_A_STEP):
@@ -48,12 +49,14 @@ def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes], netw
             encoded = replace(seen, habit=network.habits(features, tensor(boxes), aspect)).flat().cpu()
             for (example, index), prompt in zip(step, encoded, strict=True):
                 prompts[example, index] = prompt
+                if index == 0:
+                    looks[example] = whole_look, look_of(picture, example.views[0].box)
                 if index == len(example.views) - 1:
                     crops[example] = crop_jpeg(picture, view_box(example.views[index], picture))
             yield []
     for example in examples:
         flat = [prompts[example, index] for index in range(len(example.views))]
-        derived[example_key(example)] = Embedded.of(flat, crops[example]).to_bytes()
+        derived[example_key(example)] = Embedded.of(flat, crops[example], looks[example]).to_bytes()
     return derived
 
 

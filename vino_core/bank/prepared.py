@@ -4,7 +4,7 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,10 @@ import torch
 
 from vino_core.bank.derived import Embedded, example_key, scene_key, unpack_moments
 from vino_core.bank.examples import Entry, Example
+from vino_core.bank.places import Place
 from vino_core.bank.slots import Slots, Vector
 from vino_core.bank.stacking import ClassSlots
+from vino_core.data.boxes import size_of
 from vino_core.modeling.config import SlotRules
 from vino_core.modeling.prompt_encoder import Prompts
 from vino_core.modeling.whitening import Whitening
@@ -34,8 +36,13 @@ class Group:
     keys: tuple[str, ...] = ()
     slots: Slots = field(default_factory=Slots)
     crops: tuple[bytes, ...] = ()
-    sizes: tuple[float, ...] = ()
-    """The log sizes of the examples that have a scene, against it."""
+    """Of the first few examples."""
+    places: tuple[Place | None, ...] = ()
+    """Of every example. Crops and texts have none."""
+
+    def without(self, scene: str) -> "Group":
+        marked = [index for index, place in enumerate(self.places) if place and place.scene == scene]
+        return Group(slots=self.slots.without(marked)) if marked else self
 
     def at(self, level: int) -> Slots:
         return Slots(tuple(np.split(vector, 2)[level] for vector in self.slots.vectors), self.slots.counts)
@@ -46,7 +53,8 @@ class Group:
 
     @cached_property
     def size(self) -> float | None:
-        return math.exp(float(np.median(self.sizes))) if self.sizes else None
+        sizes = [math.log(size_of(place.box)) for place in self.places if place]
+        return math.exp(float(np.median(sizes))) if sizes else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +91,22 @@ class PreparedBank:
         """The usual size of each class that has boxes, as a share of its scenes' side."""
         return [size for label in self.label_ids if (size := self.positives(label).size)]
 
+    @cached_property
+    def mistakes(self) -> list[tuple[int | None, Place]]:
+        """Every box that was marked as wrong, and for which label."""
+        groups = [(label, group) for (label, kind), group in self.groups.items() if kind == "negative"]
+        return [(label, place) for label, group in groups for place in group.places if place]
+
+    def without(self, scene: str) -> tuple["PreparedBank", set[int]]:
+        """The bank as if nothing had been marked in one scene, so that an example is not matched against itself.
+
+        A class that would be left with nothing keeps its slots. Also returns the ids of those.
+        """
+        groups = {key: rest for key, group in self.groups.items() if (rest := group.without(scene)).slots.vectors}
+        only_there = {label for label in self.label_ids if (label, "positive") not in groups}
+        groups |= {(label, "positive"): self.positives(label) for label in only_there}
+        return replace(self, groups=groups), only_there
+
     def positives(self, label: int) -> Group:
         return self.groups[label, "positive"]
 
@@ -103,8 +127,8 @@ class PreparedBank:
 
 def needs(entries: Sequence[Entry], previous: PreparedBank | None) -> dict[str, Example]:
     wanted: dict[str, Example] = {}
-    for key, examples in _grouped(entries).items():
-        wanted |= {example_key(example): example for example in examples[len(_start(previous, key, examples).keys) :]}
+    for key, members in _grouped(entries).items():
+        wanted |= {example_key(new.example): new.example for new in members[len(_start(previous, key, members).keys) :]}
     for level, sample in enumerate(_scene_samples(entries)):
         if previous is None or previous.scenes[level] != tuple(sample):
             wanted |= {scene_key(picture): example for picture, example in sample.items()}
@@ -120,9 +144,9 @@ def prepare(
     variation: torch.Tensor,
 ) -> Job[PreparedBank]:
     groups, taken, device = {}, 0, variation.device
-    for key, examples in _grouped(entries).items():
-        group = _start(previous, key, examples)
-        while batch := examples[len(group.keys) :][:STEP]:
+    for key, members in _grouped(entries).items():
+        group = _start(previous, key, members)
+        while batch := members[len(group.keys) :][:STEP]:
             group = _extended(group, batch, derived, rules, dimensions[0] * dimensions[1])
             if (taken := taken + len(batch)) >= STEP:
                 taken = 0
@@ -136,30 +160,33 @@ def prepare(
     return PreparedBank(groups, scenes, tuple(known.get(sample) for sample in scenes), dimensions, device)
 
 
-def _grouped(entries: Sequence[Entry]) -> dict[GroupKey, list[Example]]:
+def _grouped(entries: Sequence[Entry]) -> dict[GroupKey, list[Entry]]:
     groups = defaultdict(list)
     for entry in entries:
         kind = "text" if entry.example.kind == "text" else "negative" if entry.negative else "positive"
-        groups[entry.label_id, kind].append(entry.example)
+        groups[entry.label_id, kind].append(entry)
     return groups
 
 
-def _start(previous: PreparedBank | None, key: GroupKey, examples: list[Example]) -> Group:
+def _start(previous: PreparedBank | None, key: GroupKey, members: list[Entry]) -> Group:
     """The earlier slots if examples were only added since. After a deletion they are replayed from nothing."""
     group = previous.groups.get(key, Group()) if previous else Group()
-    return group if group.keys == tuple(example.key for example in examples[: len(group.keys)]) else Group()
+    return group if group.keys == tuple(entry.example.key for entry in members[: len(group.keys)]) else Group()
 
 
 def _extended(
-    group: Group, examples: list[Example], derived: Mapping[str, bytes], rules: SlotRules, compared: int
+    group: Group, members: list[Entry], derived: Mapping[str, bytes], rules: SlotRules, compared: int
 ) -> Group:
-    embedded = [Embedded.from_bytes(derived[example_key(example)]) for example in examples]
-    boxes = [example.views[0].box for example in examples if example.kind == "box"]
+    embedded = [Embedded.from_bytes(derived[example_key(entry.example)]) for entry in members]
+    places = [
+        Place(entry.scene, entry.example.views[0].box, item.looks) if entry.example.kind == "box" else None
+        for entry, item in zip(members, embedded, strict=True)
+    ]
     return Group(
-        group.keys + tuple(example.key for example in examples),
+        group.keys + tuple(entry.example.key for entry in members),
         group.slots.added((item.vector for item in embedded), rules, compared),
         (group.crops + tuple(item.crop for item in embedded))[:CROPS_A_CLASS],
-        group.sizes + tuple(math.log((x2 - x1) * (y2 - y1)) / 2 for x1, y1, x2, y2 in boxes),
+        group.places + tuple(places),
     )
 
 

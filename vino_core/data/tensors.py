@@ -82,6 +82,11 @@ def shifted(reference: Tensor, by: Tensor) -> Tensor:
     return reference + by * extents(reference).tile(2)
 
 
+def relative(xyxy: Tensor, window: Tensor) -> Tensor:
+    """In the frame where `window` spans 0..1."""
+    return (xyxy - window[..., :2].tile(2)) / extents(window).tile(2)
+
+
 def areas(xyxy: Tensor) -> Tensor:
     extent = extents(xyxy)
     return extent[..., 0] * extent[..., 1]

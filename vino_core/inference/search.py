@@ -1,6 +1,6 @@
 """One window against one bank: shortlist the classes, gather evidence, and run the trained network."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -11,26 +11,47 @@ from vino_core.bank.stacking import ClassSlots, stack_classes
 from vino_core.data.tensors import shifted
 from vino_core.modeling.config import SlotRules
 from vino_core.modeling.features import Features
-from vino_core.modeling.fusion.evidence import gather_evidence
+from vino_core.modeling.fusion.evidence import Evidence, gather_evidence
 from vino_core.modeling.fusion.spaces import Vectors, Whitened, similarity
 from vino_core.modeling.habits import likely_offsets
 from vino_core.modeling.prompt_encoder import encode_prompts, unit_embeddings
-from vino_core.modeling.vino import Candidates, ran_out
+from vino_core.modeling.tuning import Tuning
+from vino_core.modeling.vino import Candidates, Network, Selection, ran_out
 from vino_core.modeling.weights import Weights
 from vino_core.modeling.whitening import Moments, Whitening
 
 SHORTLIST = 32
 CLOSE_BELOW = 0.7
 """A window under this share of its image's side is compared with the examples' close views."""
+SCALARS_WEIGHT = 0.06
+"""Of the standardised evidence in a probe's input, beside vectors of unit length."""
 TEXT_SURE = 0.1
 """The proposer's own probability at which a description has surely been matched."""
 
 
-@torch.inference_mode()
-def search(
-    weights: Weights, features: Features, bank: PreparedBank, aspect: float, scale: float
-) -> tuple[Candidates, bool]:
-    """Candidates whose classes are label ids, and whether the queries ran out."""
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """All of a window's queries against a bank's classes, before any is selected."""
+
+    image: Whitened
+    evidence: Evidence
+    every: Selection
+    labels: Tensor  # C; the label id of each class
+    trust: Tensor  # C
+    habits: Tensor  # C, 4
+
+    def probe_inputs(self) -> tuple[Tensor, Tensor]:
+        """Q x D vectors, and the Q x 1 logits of the queries' best scores."""
+        best, classes = self.every.scores.max(0)
+        peaks = self.image.regions(self.evidence.queries[len(self.image.features.boxes) :])[0]
+        scalars = self.every.standard[classes, torch.arange(len(best), device=best.device)]
+        vectors = torch.cat([Vectors.join([self.image.proposals, peaks]).flat(), SCALARS_WEIGHT * scalars], 1)
+        return vectors, best.logit(1e-5)[:, None]
+
+
+@torch.no_grad()
+def survey(weights: Weights, features: Features, bank: PreparedBank, aspect: float, scale: float) -> Survey:
+    """`scale` is the window's side over its image's."""
     config, level = weights.config, CLOSE if scale < CLOSE_BELOW else WHOLE
     whitening = bank.whitenings[level] or Whitening.of(
         weights.prior.with_scene(Moments.of(features)), weights.variation
@@ -46,12 +67,25 @@ def search(
 
     stacked = stack_classes(classes, bank.negatives(None, level), features)
     evidence = gather_evidence(image, stacked, aspect, scale)
-    selection = weights.network.select(evidence, config.fusion, config.alignment)
-    found = weights.network(features, evidence, selection)
-    scores = found.scores * found.scores.new_tensor(trust)[found.classes]
-    boxes = shifted(found.boxes, likely_offsets(stacked.mean, stacked.examples)[found.classes]).clamp(0, 1)
-    labelled = found.classes.new_tensor(labels)[found.classes]
-    return replace(found, boxes=boxes, scores=scores, classes=labelled), ran_out(selection)
+    every, like = weights.network.align(evidence, config.fusion, config.alignment), features.boxes
+    habits = likely_offsets(stacked.mean, stacked.examples)
+    return Survey(image, evidence, every, torch.tensor(labels, device=like.device), like.new_tensor(trust), habits)
+
+
+@torch.no_grad()
+def search(network: Network, seen: Survey, tuning: Tuning | None = None) -> tuple[Candidates, bool]:
+    """Candidates whose classes are label ids, and whether the queries ran out."""
+    every, habits, tuned = seen.every, seen.habits, None
+    if tuning:
+        covered = tuning.covers(seen.labels)
+        habits = habits * (1 - tuning.strength * covered[:, None])
+        tuned = (tuning.region, covered) if tuning.region else None
+        if tuning.presence:
+            every = replace(every, presence=every.presence + covered[:, None] * tuning.presence(*seen.probe_inputs()).T)
+    selection = every.likeliest()
+    found = network(seen.image.features, seen.evidence, selection, tuned)
+    boxes, scores = shifted(found.boxes, habits[found.classes]).clamp(0, 1), found.scores * seen.trust[found.classes]
+    return replace(found, boxes=boxes, scores=scores, classes=seen.labels[found.classes]), ran_out(selection)
 
 
 def _shortlist(image: Whitened, bank: PreparedBank, level: int) -> list[int]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from vino_core.data.boxes import Box, sides
+from vino_core.data.boxes import Box, checked_box, sides, size_of
 from vino_core.data.tiling import strip_tiles, tile_grid
 from vino_core.data.windows import SHARE
 from vino_core.detections import Quality
@@ -34,6 +34,11 @@ class Pass:
     flipped: bool = False
     share: float = SHARE
 
+    @property
+    def aspect(self) -> float:
+        width, height = sides(self.box)
+        return width / height
+
 
 @dataclass(frozen=True)
 class Sizes:
@@ -46,6 +51,13 @@ class Sizes:
     @classmethod
     def of(cls, sizes: Sequence[float]) -> Self | None:
         return cls(sorted(sizes)[(len(sizes) - 1) // 4], statistics.median(sizes)) if sizes else None
+
+
+def area_and_sizes(width: int, height: int, region: Box | None, sizes: Sequence[float]) -> tuple[Box, Sizes | None]:
+    """Where to look, and how large objects are there that have `sizes` in a whole image."""
+    area = checked_box(region, width, height) if region else (0.0, 0.0, float(width), float(height))
+    scale = math.sqrt(width * height) / size_of(area)
+    return area, Sizes.of([size * scale for size in sizes])
 
 
 def whole_passes(area: Box, sizes: Sizes | None, quality: Quality) -> list[Pass]:
@@ -68,6 +80,11 @@ def tile_passes(area: Box, sizes: Sizes, quality: Quality) -> list[Pass]:
         passes += [Pass(tile, share=share) for tile in tile_grid(area, count)]
         wanted = count / COARSER[quality]
     return passes
+
+
+def wants_tiles(sizes: Sizes) -> bool:
+    """At `auto`, in an image of ordinary shape."""
+    return _fewest_tiles(sizes, "auto") > 0
 
 
 def _fewest_tiles(sizes: Sizes, quality: Quality) -> int:

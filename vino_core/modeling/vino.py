@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vino_core.data.tensors import Tensors, iou, offsets
+from vino_core.data.tensors import Tensors, offsets
 from vino_core.modeling.decoder import Decoder, Tokens, relate
 from vino_core.modeling.features import Features
-from vino_core.modeling.fusion.evidence import MAPS, Evidence, shape_gaps, unvetoed
+from vino_core.modeling.fusion.evidence import MAPS, Evidence, shape_gaps
 from vino_core.modeling.fusion.fit import box_fits
 from vino_core.modeling.fusion.kinship import kinship
 from vino_core.modeling.fusion.selection import FLOOR, MAX_QUERIES, select_queries
@@ -24,6 +24,9 @@ MIRRORED = 24
 CPU_VIEWS = 64
 """At a time, so that their activations stay in the processor's cache."""
 
+Tuned = tuple[RegionHead, Tensor]
+"""A bank's own region head, and which of the classes it serves."""
+
 
 @dataclass(frozen=True, eq=False)
 class Selection(Tensors):
@@ -36,6 +39,10 @@ class Selection(Tensors):
     def scores(self) -> Tensor:
         """For choosing queries. The decoder's final scores weigh the competition less."""
         return self.presence.sigmoid() * (self.competition / 2).exp()
+
+    def likeliest(self) -> "Selection":
+        kept = select_queries(self.boxes, self.scores.amax(0))
+        return Selection(self.standard[:, kept], self.presence[:, kept], self.competition[:, kept], self.boxes[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,40 +59,46 @@ class Network(nn.Module):
         super().__init__()
         self.alignment, self.region, self.decoder = AlignmentHead(), RegionHead(), Decoder()
 
-    def select(self, evidence: Evidence, fusion: bool = True, alignment: bool = True) -> Selection:
+    def align(self, evidence: Evidence, fusion: bool = True, alignment: bool = True) -> Selection:
+        """Of every query."""
         standard = self.alignment.standardise(evidence.scalars, fusion)
         presence, competition = self.alignment(standard, alignment)
-        every = Selection(standard, presence, competition, evidence.queries)
-        kept = select_queries(evidence.queries, every.scores.amax(0))
-        return Selection(standard[:, kept], presence[:, kept], competition[:, kept], every.boxes[kept])
+        return Selection(standard, presence, competition, evidence.queries)
 
-    def refine(self, features: Features, evidence: Evidence, selection: Selection) -> tuple[Refined, Tensor]:
+    def refine(
+        self, features: Features, evidence: Evidence, selection: Selection, tuned: Tuned | None = None
+    ) -> tuple[Refined, Tensor]:
         """Each query is looked at with the maps of its likeliest class. Also returns the frames."""
         classes = selection.scores.argmax(0)
         maps, facts = evidence.maps[classes], evidence.facts[classes]
         views = Views.cut(features, selection.boxes, float(evidence.aspect), maps, facts)
-        return self._look(views, MIRRORED), views.frames
+        if tuned is None:
+            return look(self.region, views, MIRRORED), views.frames
+        head, own = tuned[0], tuned[1][classes]
+        shares = [(region, share) for region, share in ((self.region, ~own), (head, own)) if share.any()]
+        seen = Refined.join([look(region, views[share], int(share[:MIRRORED].sum())) for region, share in shares])
+        return seen[own.argsort(stable=True).argsort()], views.frames
 
     def habits(self, features: Features, boxes: Tensor, aspect: float) -> Tensor:
         """How a user's boxes differ from those that the region head draws there, knowing nothing of their class."""
         maps = boxes.new_zeros(len(boxes), MAPS, *features.patches.shape[1:3])
         views = Views.cut(features, boxes, aspect, maps, torch.zeros_like(boxes)).blind()
-        return habits_of(boxes, self._look(views, len(boxes)).boxes(views.frames))
+        return habits_of(boxes, look(self.region, views, len(boxes)).boxes(views.frames))
 
-    def _look(self, views: Views, mirrored: int) -> Refined:
-        count, step = len(views.frames), CPU_VIEWS if views.frames.is_cpu else MAX_QUERIES
-        views = Views.join([views, views[:mirrored].mirrored(0)])
-        seen = Refined.join([self.region(views[start : start + step]) for start in range(0, len(views.frames), step)])
-        return seen[:count].with_mirror(seen[count:])
-
-    def forward(self, features: Features, evidence: Evidence, selection: Selection) -> Candidates:
-        refined, frames = self.refine(features, evidence, selection)
+    def forward(
+        self, features: Features, evidence: Evidence, selection: Selection, tuned: Tuned | None = None
+    ) -> Candidates:
+        refined, frames = self.refine(features, evidence, selection, tuned)
         tokens = make_tokens(evidence, selection, refined, frames, features)
         scores, boxes = self.decoder(tokens)
-        # By the query that fits the final box best, or a loose one could slip past a negative and then tighten.
-        fitting = iou(boxes[:, None], evidence.queries).argmax(1)
-        scores = scores * unvetoed(evidence.scalars[tokens.classes, fitting])
         return Candidates(boxes, scores, tokens.classes, refined.masks[tokens.queries], frames[tokens.queries])
+
+
+def look(region: RegionHead, views: Views, mirrored: int) -> Refined:
+    count, step = len(views.frames), CPU_VIEWS if views.frames.is_cpu else MAX_QUERIES
+    views = Views.join([views, views[:mirrored].mirrored(0)])
+    seen = Refined.join([region(views[start : start + step]) for start in range(0, len(views.frames), step)])
+    return seen[:count].with_mirror(seen[count:])
 
 
 def ran_out(selection: Selection) -> bool:

@@ -60,8 +60,8 @@ class Whitening(Tensors):
     @classmethod
     def of(cls, moments: Moments, variation: Tensor) -> Self:
         """It also plays down `variation`, from `variation_of`, such as an object's pose and lighting."""
-        patches = _matrix(moments.patch_covariance, PATCH_RIDGE, VARIATION * variation)
-        embeddings = _matrix(moments.embedding_covariance, EMBEDDING_RIDGE)
+        patches = whitening_matrix(moments.patch_covariance, PATCH_RIDGE, VARIATION * variation)
+        embeddings = whitening_matrix(moments.embedding_covariance, EMBEDDING_RIDGE)
         return cls(moments.patch_mean, patches, moments.embedding_mean, embeddings * math.sqrt(len(embeddings)))
 
     def patches(self, vectors: Tensor) -> Tensor:
@@ -99,7 +99,7 @@ def _level(covariance: Tensor) -> Tensor:
     return covariance.diagonal(dim1=-2, dim2=-1).mean(-1)[..., None, None].clamp(min=1e-3)
 
 
-def _matrix(covariance: Tensor, ridge: float, extra: Tensor | float = 0) -> Tensor:
+def whitening_matrix(covariance: Tensor, ridge: float, extra: Tensor | float = 0) -> Tensor:
     """The inverse of the Cholesky factor."""
     identity = torch.eye(covariance.shape[-1], device=covariance.device)
     factor, _ = torch.linalg.cholesky_ex(covariance + _level(covariance) * (ridge * identity + extra), upper=True)

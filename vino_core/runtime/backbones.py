@@ -71,6 +71,11 @@ class Backbones:
             found |= zip(indices, self.forward(large.to(self.device), small.to(self.device)), strict=True)
         return [found[index] for index in range(len(windows))]
 
+    @torch.no_grad()
+    def patches(self, pixels: Tensor) -> Tensor:
+        """The matcher alone, on B x H x W x 3 bytes: B x layers x patches x D."""
+        return self.networks["matcher"](pixels.to(self.device))[0]
+
     def forward(self, large: Tensor, small: Tensor) -> list[Features]:
         boxes, embeddings, calibration = self.networks["proposer"](large)
         (patches,) = self.networks["matcher"](small)

@@ -19,6 +19,7 @@ from vino_core.modeling.config import Config
 from vino_core.modeling.crops import CropAdapter
 from vino_core.modeling.decoder import Tokens
 from vino_core.modeling.fusion.evidence import Evidence
+from vino_core.modeling.losses import Losses
 from vino_core.modeling.vino import Network, make_tokens
 from vino_core.modeling.weights import Weights
 from vino_core.modeling.whitening import Moments
@@ -27,7 +28,6 @@ from vino_core.runtime.device import Runtime
 from vino_core.runtime.int8 import measure_ranges
 from vino_core.training import regions, stages
 from vino_core.training.episodes import Episode, Library, Targets
-from vino_core.training.losses import Losses
 from vino_core.training.objects import objects_of
 from vino_core.training.optimiser import fit
 from vino_core.training.recipe import Recipe
@@ -162,7 +162,7 @@ class Run:
                 episode = self.episodes[number]
                 evidence = episode.evidence.to(self.runtime.device)
                 features = self.scenes[int(episode.targets.scene)].features().to(self.runtime.device)
-                selection = self.network.select(evidence)
+                selection = self.network.align(evidence).likeliest()
                 tokens = make_tokens(evidence, selection, *self.network.refine(features, evidence, selection), features)
                 tensors |= under(str(number), vars(tokens.half()) | {"boxes": tokens.boxes, "starts": tokens.starts})
             return tensors

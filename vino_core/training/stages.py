@@ -10,8 +10,8 @@ from torch.nn import functional
 from vino_core.data.tensors import iou
 from vino_core.modeling.decoder import Decoder, Tokens
 from vino_core.modeling.heads.alignment import AlignmentHead
+from vino_core.modeling.losses import Losses, box_losses, focal_loss, hungarian_targets
 from vino_core.training.episodes import Episode
-from vino_core.training.losses import Losses, box_losses, focal_loss, hungarian_targets
 from vino_core.training.objects import Objects, crowd_weight, in_ignored, objects_of, reach
 from vino_core.training.scenes import Scene
 

@@ -63,7 +63,7 @@ async def _odd_ones(parts: Services, place: Place, bank: Bank, records: list[Rec
 @router.delete("/{name}", status_code=204)
 async def delete_bank(place: BankPlace, parts: Parts) -> None:
     await parts.banks.call(parts.store.delete, place)
-    parts.preparation.forget(place)
+    parts.fitting.forget(place)
 
 
 @router.delete("/{name}/prompts/{id}", response_model=BankInfo)

@@ -77,5 +77,4 @@ async def _import(parts: Services, place: Place, file: IO[bytes], mode: ImportMo
 
     await parts.banks.call(check)
     bank = await parts.banks.update(place, edit, archive.picture, even_if_empty=True)
-    parts.preparation.start(place)
     return respond(info_of(bank))

@@ -3,6 +3,7 @@
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 
 SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 120)
+FIT_SECONDS = (1, 2, 4, 8, 15, 30, 60, 120, 300)
 
 
 class Metrics:
@@ -23,8 +24,14 @@ class Metrics:
         self.cache = Counter("vino_cache_lookups", "Cache lookups", ["cache", "result"], registry=registry)
         self.store_errors = Counter("vino_store_errors", "Store calls that failed", registry=registry)
         self.device_memory = Gauge("vino_device_memory_bytes", "Memory in use on the GPU", registry=registry)
+        self.fits = Counter("vino_fits", "Fits of banks that ended", ["outcome"], registry=registry)
+        self.fit_seconds = Histogram(
+            "vino_fit_seconds", "Time a finished fit took", buckets=FIT_SECONDS, registry=registry
+        )
+        self.fits_running = Gauge("vino_fits_running", "Fits under way", registry=registry)
         self.model = Info("vino_model", "The weights and how they run", registry=registry)
         self.rejections.labels("overload")
+        self.fits.labels("failed")
 
     def looked_up(self, cache: str, hit: bool) -> None:
         self.cache.labels(cache, "hit" if hit else "miss").inc()

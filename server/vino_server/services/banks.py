@@ -22,6 +22,7 @@ T = TypeVar("T")
 class Banks:
     def __init__(self, store: Store, metrics: Metrics) -> None:
         self.store, self.metrics = store, metrics
+        self.on_change: Callable[[Place], None] = lambda _: None
         self._threads = anyio.CapacityLimiter(store.settings.max_requests + 8)
         self._writers: WeakValueDictionary[Place, asyncio.Lock] = WeakValueDictionary()
 
@@ -55,3 +56,4 @@ class Banks:
             return await self.call(self.store.update, place, edit, pictures, derived, even_if_empty)
         finally:
             lock.release()
+            self.on_change(place)

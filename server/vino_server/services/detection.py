@@ -16,8 +16,9 @@ from vino_core.errors import WeightsError
 from vino_server.messages.fields import DetectFields
 from vino_server.messages.problems import Problem, over_limit, printable
 from vino_server.messages.uploads import Upload
+from vino_server.services.fitting import Fitting
 from vino_server.services.intake import Intake
-from vino_server.services.preparation import Preparation, Ready
+from vino_server.services.preparation import Ready
 from vino_server.services.teaching import Teaching
 from vino_server.services.worker import Worker
 from vino_server.storage.backend import Place
@@ -28,8 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class Detecting:
-    def __init__(self, preparation: Preparation, teaching: Teaching, intake: Intake, worker: Worker) -> None:
-        self.preparation, self.teaching, self.intake = preparation, teaching, intake
+    def __init__(self, fitting: Fitting, teaching: Teaching, intake: Intake, worker: Worker) -> None:
+        self.fitting, self.teaching, self.intake = fitting, teaching, intake
         self.worker, self.engine = worker, worker.engine
 
     async def detect(self, user: str, fields: DetectFields, cached: bool) -> Found:
@@ -51,6 +52,8 @@ class Detecting:
                 for upload, outcome in zip(fields.image, outcomes, strict=True)
             ],
         )
+        if fields.provisional:
+            found.provisional = ready.provisional
         if fields.threshold is None and options.label_thresholds:
             found.label_thresholds = {bank.labels[id].name: value for id, value in options.label_thresholds.items()}
         if len(outcomes) == 1 and isinstance(only := outcomes[0], RoboflowResult):
@@ -63,7 +66,8 @@ class Detecting:
             bank, _ = lesson.given_to(Bank(""))
             derived = await self.teaching.embed(user, lesson)
             return Ready(bank, await self.worker.run(user, self.engine.prepare(bank.contents.entries, derived)))
-        ready = await self.preparation.ready(Place(user, fields.bank))
+        place, wait = Place(user, fields.bank), self.intake.settings.embed_wait
+        ready = await (self.fitting.provisional(place) if fields.provisional else self.fitting.fitted(place, wait))
         if fields.revision not in (None, ready.bank.revision):
             detail = f"bank {fields.bank} has changed since that revision; leave revision out, or use the current one"
             raise Problem(409, detail, revision=ready.bank.revision)
@@ -89,7 +93,9 @@ class Detecting:
             async with self.intake.picture(user, upload, detail) as picture:
                 if cached:
                     await self.intake.threads.run(user, attrgetter("digest"), picture)
-                found = await self.worker.run(user, self.engine.detect(picture, ready.prepared, options), cached)
+                found = await self.worker.run(
+                    user, self.engine.detect(picture, ready.prepared, options, ready.fit), cached
+                )
             size = picture.width, picture.height
             del picture  # It has left the pixel budget, and the reply may have to wait for a thread.
         except Problem as problem:
@@ -162,7 +168,13 @@ def _result(name: str, size: tuple[int, int], found: Detections, bank: Bank) -> 
         detection.mask = RunLengths(**mask.rle())
     counts = _counts(found, bank)
     return Result(
-        name=name, width=size[0], height=size[1], counts=counts, truncated=found.truncated, detections=detections
+        name=name,
+        width=size[0],
+        height=size[1],
+        counts=counts,
+        truncated=found.truncated,
+        doubt=round(found.doubt, 2),
+        detections=detections,
     )
 
 
@@ -182,4 +194,11 @@ def _roboflow_result(name: str, size: tuple[int, int], found: Detections, bank: 
     for prediction, mask in zip(predictions, found.masks or [], strict=False):
         prediction.points = [Point(x=x, y=y) for x, y in mask.outline()]
     image, counts = {"width": size[0], "height": size[1]}, _counts(found, bank)
-    return RoboflowResult(name=name, image=image, counts=counts, truncated=found.truncated, predictions=predictions)
+    return RoboflowResult(
+        name=name,
+        image=image,
+        counts=counts,
+        truncated=found.truncated,
+        doubt=round(found.doubt, 2),
+        predictions=predictions,
+    )

@@ -9,6 +9,7 @@ from uuid import uuid4
 from cachetools import LRUCache
 
 from vino_core.bank.examples import Example
+from vino_core.bank.fit import UNFITTED, Fit
 from vino_core.bank.prepared import PreparedBank
 from vino_core.errors import InputError
 from vino_server.messages.problems import Problem
@@ -27,6 +28,13 @@ log = logging.getLogger(__name__)
 class Ready:
     bank: Bank
     prepared: PreparedBank
+    key: str = ""
+    """Of the bank's contents. Empty for examples that came with a request, which are not fitted."""
+    fit: Fit = UNFITTED
+
+    @property
+    def provisional(self) -> bool:
+        return self.fit.key != self.key
 
 
 class Preparation:
@@ -48,17 +56,17 @@ class Preparation:
         deadline = loop.time() + (wait or self.store.settings.embed_wait)
         earlier = self._running.get(place)
         while True:
-            task = self.start(place)
+            task = self._start(place)
             await asyncio.wait([task], timeout=max(deadline - loop.time(), 0))
             if not task.done():
-                done, total = self._progress.get(place, (0, len(bank.records)))
-                detail = f"bank {place.bank} is being embedded for this model ({done} of {total}); try again"
-                raise Problem(503, detail, retry_after=5, progress={"done": done, "total": total})
+                done, total = self._progress.get(place, (0, len(bank.records) + len(bank.checked)))
+                detail = f"bank {place.bank} is being embedded ({done} of {total}); try again"
+                raise Problem(503, detail, retry_after=2, progress={"done": done, "total": total})
             # A task that began before this call may have read an older revision.
             if (ready := task.result()) and (task is not earlier or ready.bank.revision == bank.revision):
                 return ready
 
-    def start(self, place: Place) -> asyncio.Task[Ready | None]:
+    def _start(self, place: Place) -> asyncio.Task[Ready | None]:
         if place not in self._running or self._running[place].done():
             self._running[place] = task = asyncio.create_task(self._prepare(place))
             task.add_done_callback(lambda _: self._finished(place, task))
@@ -84,13 +92,12 @@ class Preparation:
         """None if the bank lost a picture meanwhile, and has to be read again."""
         bank, known = await self.banks.existing(place), self._cache.get(place)
         previous = known.prepared if known else None
-        needed = await asyncio.to_thread(self.engine.needs, bank.contents.entries, previous)
+        entries, key = await asyncio.to_thread(lambda: (bank.contents.entries, bank.contents.key))
+        needed = await asyncio.to_thread(self.engine.needs, entries, previous)
         derived = await self.banks.call(self.store.derived, place, list(needed))
         if len(derived) < len(needed) and not await self._embed(place, bank, needed, derived):
             return None
-        ready = Ready(
-            bank, await self.worker.run(place.user, self.engine.prepare(bank.contents.entries, derived, previous))
-        )
+        ready = Ready(bank, await self.worker.run(place.user, self.engine.prepare(entries, derived, previous)), key)
         self._cache[place] = ready
         return ready
 
@@ -118,7 +125,7 @@ class Preparation:
                     if (await self.banks.existing(place)).revision != bank.revision:
                         return False
                     raise Problem(500, f"the store has lost pictures of bank {place.bank}; import it again")
-                made = await self.worker.run(place.user, self.engine.embed(examples, pictures))
+                made = await self.worker.run(place.user, self.engine.embed(examples, pictures), cached=True)
                 derived |= (wanted := {key: value for key, value in made.items() if key in needed})
                 with suppress(Problem):  # A full store must not stop detection.
                     await self.banks.call(self.store.keep_derived, place, wanted)

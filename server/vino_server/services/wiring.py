@@ -7,6 +7,7 @@ from vino_server.messages.forms import Forms
 from vino_server.monitoring.metrics import Metrics
 from vino_server.services.banks import Banks
 from vino_server.services.detection import Detecting
+from vino_server.services.fitting import Fitting
 from vino_server.services.intake import Intake
 from vino_server.services.preparation import Preparation
 from vino_server.services.teaching import Teaching
@@ -28,8 +29,10 @@ class Services:
         self.forms, self.intake = Forms(settings), Intake(settings, self.metrics)
         self.worker = Worker(engine, settings, self.metrics, on_failure)
         self.preparation = Preparation(self.banks, self.worker)
+        self.fitting = Fitting(self.preparation)
+        self.banks.on_change = self.fitting.plan
         self.teaching = Teaching(self.banks, self.intake, self.worker)
-        self.detecting = Detecting(self.preparation, self.teaching, self.intake, self.worker)
+        self.detecting = Detecting(self.fitting, self.teaching, self.intake, self.worker)
 
 
 def open_backend(settings: Settings) -> Backend:

@@ -19,6 +19,7 @@ FORMAT = 2
 """The latest. It adds checked images; a bank that has none is still written in format 1."""
 # The quota counts vectors at these rates, so that it does not depend on the model.
 EXAMPLE_BYTES, CHECKED_BOX_BYTES = 32_000, 100
+LIGHT_FIT_BYTES, FULL_FIT_BYTES = 2_000_000, 4_000_000
 SCENE_BYTES, SCENES_COUNTED = 720_000, 32
 
 
@@ -173,6 +174,7 @@ class Bank:
     def summary(self) -> Summary:
         examples = len(self.records) + sum(min(count, MOST_A_CLASS) for count in self.checked_boxes.values())
         vectors = examples * EXAMPLE_BYTES + min(len(self.picture_bytes), SCENES_COUNTED) * SCENE_BYTES
+        vectors += FULL_FIT_BYTES if self.checked else LIGHT_FIT_BYTES * bool(self.records)
         return Summary(
             revision=self.revision,
             example_count=len(self.records),

@@ -18,6 +18,7 @@ from vino_server.storage.records import Bank, CheckedRecord, Head, LaterFormatEr
 
 HEAD = "head"
 CACHED_RECORDS = 50_000
+FIT, FIT_KEY = "fit", "fit-key"
 CHECKED = "checked:"
 """What the fields of checked images begin with."""
 NOTHING: Mapping[str, bytes] = {}
@@ -69,6 +70,14 @@ class Store:
 
     def keep_derived(self, place: Place, values: Mapping[str, bytes]) -> None:
         self.backend.keep_derived(place, {self._prefix + key: value for key, value in values.items()})
+
+    def fit_other_than(self, place: Place, key: str) -> bytes | None:
+        """The last finished fit, unless it is the one with that key. Then the call costs one small read."""
+        stored = self.derived(place, [FIT_KEY]).get(FIT_KEY, key.encode())
+        return None if stored.decode() == key else self.derived(place, [FIT]).get(FIT)
+
+    def keep_fit(self, place: Place, key: str, fit: bytes) -> None:
+        self.keep_derived(place, {FIT_KEY: key.encode(), FIT: fit})
 
     def update(
         self,
@@ -130,13 +139,14 @@ class Store:
         self, place: Place, old: Bank, new: Bank, pictures: Callable[[str], bytes], derived: Mapping[str, bytes]
     ) -> Commit:
         needed, kept = self.engine.needs(new.contents.entries), set(self.backend.fields(place, "derived"))
+        wanted = {*needed, FIT, FIT_KEY}
         before, after = _fields(old), _fields(new)
         live = new.picture_bytes.keys() | {entry.example.key for entry in new.contents.entries}
 
         def is_stale(field: str) -> bool:
             """Another model's vectors stay for its replicas, but never outlive their example."""
             own = field.startswith(self._prefix)
-            return field.removeprefix(self._prefix) not in needed if own else field[-DIGEST_LENGTH:] not in live
+            return field.removeprefix(self._prefix) not in wanted if own else field[-DIGEST_LENGTH:] not in live
 
         def puts() -> Iterator[tuple[Table, str, bytes]]:
             yield "records", HEAD, new.head.model_dump_json().encode()

@@ -6,13 +6,14 @@ import zlib
 
 import numpy as np
 import torch
-from PIL import ImageOps
+from PIL import Image, ImageOps
 from scipy.ndimage import find_objects, label
 from torch.nn.functional import normalize
 
 from vino_core.data.boxes import sides
 from vino_core.data.tensors import around
 from vino_core.errors import LimitError
+from vino_core.modeling.encoders.matcher import PATCH
 from vino_core.modeling.encoders.regions import patch_centres
 from vino_core.modeling.features import Features
 
@@ -50,6 +51,11 @@ class Backbones:
             raise errors[width]
         time.sleep(3600 if HANGS in widths else self.delay * len(windows))
         return [self.features(window) for window in windows]
+
+    def patches(self, pixels):
+        side = pixels.shape[1] // PATCH
+        small = [Image.fromarray(crop.numpy()).resize((side, side)) for crop in pixels]
+        return self.codes[torch.from_numpy(np.stack([colours_of(crop) for crop in small])).long().flatten(1)][:, None]
 
     def features(self, window):
         picture = window.picture

@@ -21,9 +21,6 @@ MAPS = 6
 SCALARS = 56 + FITS
 FUSED = slice(1, 5)
 """The scalars that come from cross-attention."""
-NEGATIVE_LEADS = slice(20, 23)
-"""How much nearer a negative is than any of the class's own slots, in each space. Zero without negatives."""
-VETO_LEAD = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,12 +91,6 @@ def gather_evidence(image: Whitened, classes: Classes, aspect: float, scale: flo
         [torch.stack(torch.broadcast_tensors(*columns), -1), box_fits(queries, maps, features.boxes)], -1
     )
     return Evidence(queries, scalars, maps, facts, queries.new_tensor(aspect))
-
-
-def unvetoed(scalars: Tensor) -> Tensor:
-    """A factor for the score. It is a fixed rule, so that marking a mistake is sure to remove its kind."""
-    lead = scalars[..., NEGATIVE_LEADS] @ scalars.new_tensor([0.6, 0.3, 0.3])
-    return ((VETO_LEAD - lead) * 40).sigmoid()
 
 
 def shape_gaps(shapes: Tensor, facts: Tensor) -> Tensor:

@@ -32,6 +32,12 @@ class Vectors(Tensors):
         layers = whitening.patches(prompts.inside.transpose(0, 1))
         return cls.unit(layers, whitening.embeddings(prompts.embeddings.mean(1)), prompts.colour)
 
+    def flat(self) -> Tensor:
+        """N x all values, with each space weighed by how much it tells."""
+        return torch.cat(
+            [self.layers.flatten(1) / self.layers.shape[1] ** 0.5, 0.7 * self.embedding, 0.3 * self.colour], 1
+        )
+
     def by_layer(self, other: Self) -> Tensor:
         """Layers x N x other's N cosines."""
         return self.layers.transpose(0, 1) @ other.layers.permute(1, 2, 0)

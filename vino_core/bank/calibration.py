@@ -1,0 +1,40 @@
+"""Scores on one scale for every bank and label, so that one threshold gives the best counts."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from torch import Tensor
+
+FAINT = 0.01
+"""Below this score, candidates are too many and too unlikely to be told apart. They count as not seen at all."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The defaults are those of banks with five examples a class, on domains that the model was not trained on."""
+
+    shifts: Mapping[int, float] = field(default_factory=dict)
+    """By label id, what is added to a score's logit."""
+    slope: float = 1.0
+    offset: float = 0.0
+    """A detection's log odds of being right are `offset` at the threshold, and rise by `slope` with its logit."""
+    unseen: float = 0.3
+    """Objects that get no candidate, for each one that does."""
+
+    def scores(self, raw: Tensor, labels: Tensor) -> Tensor:
+        if not self.shifts:
+            return raw
+        present, which = labels.unique(return_inverse=True)
+        return (
+            raw.logit(1e-9) + raw.new_tensor([self.shifts.get(label, 0) for label in present.tolist()])[which]
+        ).sigmoid()
+
+    def chances(self, scores: Tensor, threshold: float) -> Tensor:
+        """That each detection is right, from its calibrated score and the model's threshold."""
+        above = scores.logit(1e-6) - math.log(threshold / (1 - threshold))
+        return (self.slope * above + self.offset).sigmoid() * (scores > FAINT)
+
+    def doubt(self, chances: Tensor, shown: Tensor) -> float:
+        """The expected number of false and missed objects."""
+        return float((1 - chances).where(shown, chances).sum() + self.unseen * chances.sum())

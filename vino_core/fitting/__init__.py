@@ -1,0 +1,1 @@
+"""Fitting a bank to its examples and checked images. Start at `run.py`."""

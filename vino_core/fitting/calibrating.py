@@ -1,0 +1,65 @@
+"""Finding each label's best threshold, from trials."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
+from torch.nn.functional import one_hot
+
+from vino_core.bank.calibration import FAINT, Calibration
+from vino_core.fitting.solving import minimise
+from vino_core.fitting.trials import Trial
+from vino_core.runtime.jobs import Job
+
+SLOPE_SPREAD, BANK_SPREAD, LABEL_SPREAD = 0.3, 1.0, 0.5
+"""How far banks differ from the default calibration, and a bank's labels from each other, in logits."""
+CUT_SPREAD, MISCOUNT_WEIGHT, SOFTNESS = 0.5, 0.5, 0.25
+LOWEST_CUT, HIGHEST_CUT = -1.5, 0.7
+"""The log odds of being right from which a detection is shown."""
+
+
+def calibrate(trials: Sequence[Trial], threshold: float) -> Job[Calibration]:
+    """First how likely a detection of each label and score is to be right; then from which likelihood to show it."""
+    usual, kept = Calibration(), [trial.scores > FAINT / 3 for trial in trials]
+    scores, labels, hits = (
+        torch.cat([getattr(t, name)[k] for t, k in zip(trials, kept, strict=True)])
+        for name in ("scores", "labels", "hits")
+    )
+    true = torch.cat([trial.true_labels for trial in trials])
+    ids = torch.cat([labels, true]).unique()
+    if not len(scores):
+        return usual
+    above, members = (
+        scores.logit(1e-6) - math.log(threshold / (1 - threshold)),
+        one_hot(torch.searchsorted(ids, labels), len(ids)).float(),
+    )
+    steeper, shared, own = scores.new_zeros(()), scores.new_zeros(()), scores.new_zeros(len(ids))
+
+    def odds() -> Tensor:
+        return usual.slope * steeper.exp() * above + usual.offset + shared + members @ own
+
+    def loss() -> Tensor:
+        strays = (steeper / SLOPE_SPREAD) ** 2 + (shared / BANK_SPREAD) ** 2 + (own / LABEL_SPREAD).square().sum()
+        return cross_entropy(odds(), hits.float(), reduction="sum") + strays / 2
+
+    yield from minimise(loss, [steeper, shared, own])
+    images = torch.cat([torch.full_like(t.labels[k], n) for n, (t, k) in enumerate(zip(trials, kept, strict=True))])
+    counts = torch.stack([(trial.true_labels[:, None] == ids).sum(0) for trial in trials])
+    cut = _best_cut(odds(), hits, images * len(ids) + members.argmax(1), counts.flatten())
+    slope = usual.slope * math.exp(steeper)
+    shifts = dict(zip(ids.tolist(), ((usual.offset + shared + own - cut) / slope).tolist(), strict=True))
+    seen = float((hits & (Calibration(shifts).scores(scores, labels) > FAINT)).sum())
+    return Calibration(shifts, slope, cut, min((len(true) - seen + 5 * usual.unseen) / (seen + 5), 3))
+
+
+def _best_cut(odds: Tensor, hits: Tensor, cells: Tensor, counts: Tensor) -> float:
+    """The one with the best F1 and miscount. `cells` says into which of the true `counts` each detection goes."""
+    cuts = torch.linspace(LOWEST_CUT, HIGHEST_CUT, 45, device=odds.device)
+    shown = ((odds[:, None] - cuts) / SOFTNESS).sigmoid()  # A soft cut does not chase single detections.
+    objects = counts.sum().clamp(min=1)
+    f1 = 2 * shown[hits].sum(0) / (shown.sum(0) + objects)
+    found = shown.new_zeros(len(counts), len(cuts)).index_add(0, cells, shown)
+    miscount = (found - counts[:, None]).abs().sum(0) / objects
+    return float(cuts[(objects * (f1 - MISCOUNT_WEIGHT * miscount) - ((cuts + 0.4) / CUT_SPREAD) ** 2 / 2).argmax()])
