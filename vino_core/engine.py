@@ -23,10 +23,10 @@ from vino_core.data.tensors import areas
 from vino_core.data.windows import Window
 from vino_core.detections import Detections, Options
 from vino_core.fitting.run import Fitting, Progress
-from vino_core.fitting.sample import sample
+from vino_core.fitting.sample import sample, sample_of_mistakes
 from vino_core.inference import zoom
 from vino_core.inference.look_alikes import Doubtful, read_crops
-from vino_core.inference.merging import merged, one_class_each, placed
+from vino_core.inference.merging import merged, placed
 from vino_core.inference.mistakes import without_mistakes
 from vino_core.inference.outlines import box_under, finest_masks
 from vino_core.inference.results import finish
@@ -114,14 +114,14 @@ class Engine:
 
     def fit_needs(self, contents: Contents, bank: PreparedBank) -> list[str]:
         """The digests of the pictures that `fit` reads. Safe on any thread."""
-        return list({sheet.picture for sheet in sample(contents, bank.sizes)})
+        return list({sheet.picture for sheet in sample(contents, bank) + sample_of_mistakes(contents, bank)})
 
     def fit(
         self, contents: Contents, bank: PreparedBank, pictures: Mapping[str, bytes], progress: Progress
     ) -> Job[bytes]:
         """Learn what can be learned from a prepared bank's contents, for `read_fit`."""
-        fitting = Fitting(self.weights, self.backbones.patches, bank, sample(contents, bank.sizes), pictures, progress)
-        return (yield from fitting(contents)).to_bytes()
+        fitting = Fitting(self.weights, self.backbones.patches, bank, contents, pictures, progress)
+        return (yield from fitting()).to_bytes()
 
     def read_fit(self, data: bytes) -> Job[Fit]:
         yield []
@@ -181,7 +181,7 @@ class Engine:
         found = found[
             torch.isin(found.classes, found.classes.new_tensor([*bank.label_ids, *bank.described]))
         ]  # An earlier fit may know more.
-        found = one_class_each(without_mistakes(found, picture, bank))
+        found = without_mistakes(found, picture, bank)
         result = finish(found, picture, options, fit.calibration, self.threshold, ran_out)
         if options.masks and options.quality == "best" and len(result):
             boxes = [(x1, y1, x2, y2) for x1, y1, x2, y2 in result.boxes.tolist()]
@@ -198,7 +198,9 @@ class Engine:
             batch = passes[start : start + self.batch_size]
             features = yield [Window(picture, where.box, where.flipped, where.share) for where in batch]
             for where, seen in zip(batch, features, strict=True):
-                surveyed = survey(self.weights, seen, bank, where.aspect, size_of(where.box) / size_of(picture.box))
+                surveyed = survey(
+                    self.weights, seen, bank, where.aspect, size_of(where.box) / size_of(picture.box), fit.heeded
+                )
                 found, full = search(self.weights.network, surveyed, fit.tuning)
                 found = found if masks else replace(found, masks=found.masks[:, :0])
                 windows.append((where, placed(found, where, area)))

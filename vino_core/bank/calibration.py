@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import torch
 from torch import Tensor
 
 FAINT = 0.01
@@ -12,29 +13,32 @@ FAINT = 0.01
 
 @dataclass(frozen=True)
 class Calibration:
-    """The defaults are those of banks with five examples a class, on domains that the model was not trained on."""
+    """The defaults are the means over fitted banks, in domains that the model was not trained on."""
 
     shifts: Mapping[int, float] = field(default_factory=dict)
     """By label id, what is added to a score's logit."""
-    slope: float = 1.0
-    offset: float = 0.0
+    slope: float = 1.2
+    offset: float = -0.5
     """A detection's log odds of being right are `offset` at the threshold, and rise by `slope` with its logit."""
     unseen: float = 0.3
     """Objects that get no candidate, for each one that does."""
 
-    def scores(self, raw: Tensor, labels: Tensor) -> Tensor:
-        if not self.shifts:
-            return raw
+    def scores(self, raw: Tensor, labels: Tensor, lesser: Tensor, threshold: float) -> Tensor:
+        """`lesser` claims on an object stay under the model's `threshold`, so that it is counted once."""
         present, which = labels.unique(return_inverse=True)
-        return (
-            raw.logit(1e-9) + raw.new_tensor([self.shifts.get(label, 0) for label in present.tolist()])[which]
-        ).sigmoid()
+        shifts = raw.new_tensor([self.shifts.get(label, 0) for label in present.tolist()])[which]
+        scores = (raw.logit(1e-9) + shifts).sigmoid()
+        return torch.where(lesser, 0.99 * threshold * (scores / threshold).tanh(), scores)
 
     def chances(self, scores: Tensor, threshold: float) -> Tensor:
         """That each detection is right, from its calibrated score and the model's threshold."""
-        above = scores.logit(1e-6) - math.log(threshold / (1 - threshold))
+        above = scores.logit(1e-6) - logit(threshold)
         return (self.slope * above + self.offset).sigmoid() * (scores > FAINT)
 
     def doubt(self, chances: Tensor, shown: Tensor) -> float:
         """The expected number of false and missed objects."""
         return float((1 - chances).where(shown, chances).sum() + self.unseen * chances.sum())
+
+
+def logit(score: float) -> float:
+    return math.log(score / (1 - score))

@@ -10,6 +10,7 @@ from safetensors.torch import load, save
 
 from vino_core.bank.calibration import Calibration
 from vino_core.bank.contents import Contents
+from vino_core.bank.prepared import Heeded
 from vino_core.bank.report import Report
 from vino_core.data.tensors import under, within
 from vino_core.modeling.close_look import CloseLook
@@ -23,6 +24,7 @@ class Fit:
     """Of the contents that it was made from."""
     witnesses: list[str] = field(default_factory=list)
     """A sample of those."""
+    heeded: Heeded = frozenset()
     tuning: Tuning | None = None
     close_look: CloseLook | None = None
     calibration: Calibration = field(default_factory=Calibration)
@@ -37,7 +39,12 @@ class Fit:
         return sum(tensor.nbytes for tensor in self._tensors().values())
 
     def to_bytes(self) -> bytes:
-        plain = {"key": self.key, "witnesses": self.witnesses, "strength": self.tuning and self.tuning.strength}
+        plain = {
+            "key": self.key,
+            "witnesses": self.witnesses,
+            "heeded": sorted(self.heeded, key=str),
+            "strength": self.tuning and self.tuning.strength,
+        }
         text = json.dumps(plain | {"calibration": asdict(self.calibration), "report": asdict(self.report)})
         tensors = self._tensors() | {"json": torch.frombuffer(bytearray(text.encode()), dtype=torch.uint8)}
         return save(
@@ -59,7 +66,13 @@ class Fit:
         shifts = {int(label): shift for label, shift in values["calibration"]["shifts"].items()}
         calibration = Calibration(**values["calibration"] | {"shifts": shifts})
         return cls(
-            values["key"], values["witnesses"], tuning, close_look, calibration, Report.from_json(values["report"])
+            values["key"],
+            values["witnesses"],
+            frozenset(map(tuple, values["heeded"])),
+            tuning,
+            close_look,
+            calibration,
+            Report.from_json(values["report"]),
         )
 
     def _tensors(self) -> dict[str, torch.Tensor]:

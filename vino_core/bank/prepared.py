@@ -3,7 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -29,6 +29,8 @@ STEP = 200
 
 GroupKey = tuple[int | None, str]
 """A label id, and "positive", "negative" or "text"."""
+Heeded = Collection[tuple[int | None, str]]
+"""The labels and scenes of the negatives that were found to mean "nothing like this"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +42,15 @@ class Group:
     places: tuple[Place | None, ...] = ()
     """Of every example. Crops and texts have none."""
 
-    def without(self, scene: str) -> "Group":
-        marked = [index for index, place in enumerate(self.places) if place and place.scene == scene]
-        return Group(slots=self.slots.without(marked)) if marked else self
+    @cached_property
+    def scenes(self) -> set[str]:
+        return {place.scene for place in self.places if place}
+
+    def without(self, scenes: Collection[str]) -> "Group":
+        if self.scenes.isdisjoint(scenes):
+            return self
+        marked = [index for index, place in enumerate(self.places) if place and place.scene in scenes]
+        return replace(self, slots=self.slots.without(marked))
 
     def at(self, level: int) -> Slots:
         return Slots(tuple(np.split(vector, 2)[level] for vector in self.slots.vectors), self.slots.counts)
@@ -102,7 +110,7 @@ class PreparedBank:
 
         A class that would be left with nothing keeps its slots. Also returns the ids of those.
         """
-        groups = {key: rest for key, group in self.groups.items() if (rest := group.without(scene)).slots.vectors}
+        groups = {key: rest for key, group in self.groups.items() if (rest := group.without({scene})).slots.vectors}
         only_there = {label for label in self.label_ids if (label, "positive") not in groups}
         groups |= {(label, "positive"): self.positives(label) for label in only_there}
         return replace(self, groups=groups), only_there
@@ -110,11 +118,21 @@ class PreparedBank:
     def positives(self, label: int) -> Group:
         return self.groups[label, "positive"]
 
-    def negatives(self, label: int | None, level: int) -> Slots:
-        return self.groups.get((label, "negative"), Group()).at(level)
+    def unsure(self, label: int | None) -> set[str]:
+        """The scenes whose negatives may only mean that one box lay badly.
 
-    def class_slots(self, label: int, level: int) -> ClassSlots:
-        return ClassSlots(self.positives(label).at(level), self.negatives(label, level))
+        Beside an example of the same label, a negative is a contrast that the user drew on purpose.
+        """
+        beside = [self.positives(own).scenes for own in self.label_ids if label in (None, own)]
+        return self.groups.get((label, "negative"), Group()).scenes.difference(*beside)
+
+    def negatives(self, label: int | None, level: int, heeded: Heeded) -> Slots:
+        if (group := self.groups.get((label, "negative"))) is None:
+            return Slots()
+        return group.without({scene for scene in self.unsure(label) if (label, scene) not in heeded}).at(level)
+
+    def class_slots(self, label: int, level: int, heeded: Heeded) -> ClassSlots:
+        return ClassSlots(self.positives(label).at(level), self.negatives(label, level, heeded))
 
     @property
     def nbytes(self) -> int:

@@ -45,4 +45,6 @@ class Slots:
     def without(self, examples: Iterable[int]) -> "Slots":
         """Only the slots that none of these examples, counted in order of arrival, has touched."""
         kept = sorted(set(range(len(self.vectors))) - {self.homes[index] for index in examples})
-        return Slots(tuple(self.vectors[slot] for slot in kept), tuple(self.counts[slot] for slot in kept))
+        moved = {slot: index for index, slot in enumerate(kept)}
+        homes = tuple(moved.get(home, -1) for home in self.homes)
+        return Slots(tuple(self.vectors[slot] for slot in kept), tuple(self.counts[slot] for slot in kept), homes)

@@ -1,28 +1,42 @@
-"""Finding each label's best threshold, from trials."""
+"""Finding each label's best threshold, from trials or, failing those, from the examples."""
 
 import math
-from collections.abc import Sequence
+import statistics
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from torch.nn.functional import one_hot
 
-from vino_core.bank.calibration import FAINT, Calibration
+from vino_core.bank.calibration import FAINT, Calibration, logit
 from vino_core.fitting.solving import minimise
 from vino_core.fitting.trials import Trial
 from vino_core.runtime.jobs import Job
 
-SLOPE_SPREAD, BANK_SPREAD, LABEL_SPREAD = 0.3, 1.0, 0.5
+SLOPE_SPREAD, BANK_SPREAD, LABEL_SPREAD = 0.3, 1.0, 0.8
 """How far banks differ from the default calibration, and a bank's labels from each other, in logits."""
-CUT_SPREAD, MISCOUNT_WEIGHT, SOFTNESS = 0.5, 0.5, 0.25
+CUT_SPREAD, MISCOUNT_WEIGHT, SOFTNESS = 0.5, 0.25, 0.25
 LOWEST_CUT, HIGHEST_CUT = -1.5, 0.7
 """The log odds of being right from which a detection is shown."""
+SHARE_OF_EXAMPLES, LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.35, 0.05, 0.35
+"""Without checked images, the best threshold is about this share of what the better examples score when left out."""
+FEWEST_EXAMPLES = 3
+
+
+def calibrate_roughly(example_scores: Sequence[float], labels: Iterable[int], threshold: float) -> Calibration:
+    """From what each example scores, as any class, in a bank that lacks its scene."""
+    if len(example_scores) < FEWEST_EXAMPLES:
+        return Calibration()
+    best = SHARE_OF_EXAMPLES * statistics.quantiles(example_scores, method="inclusive")[-1]
+    return Calibration(
+        dict.fromkeys(labels, logit(threshold) - logit(min(max(best, LOWEST_THRESHOLD), HIGHEST_THRESHOLD)))
+    )
 
 
 def calibrate(trials: Sequence[Trial], threshold: float) -> Job[Calibration]:
     """First how likely a detection of each label and score is to be right; then from which likelihood to show it."""
-    usual, kept = Calibration(), [trial.scores > FAINT / 3 for trial in trials]
+    usual, kept = Calibration(), [(trial.scores > FAINT / 3) & ~trial.lesser for trial in trials]
     scores, labels, hits = (
         torch.cat([getattr(t, name)[k] for t, k in zip(trials, kept, strict=True)])
         for name in ("scores", "labels", "hits")
@@ -32,7 +46,7 @@ def calibrate(trials: Sequence[Trial], threshold: float) -> Job[Calibration]:
     if not len(scores):
         return usual
     above, members = (
-        scores.logit(1e-6) - math.log(threshold / (1 - threshold)),
+        scores.logit(1e-6) - logit(threshold),
         one_hot(torch.searchsorted(ids, labels), len(ids)).float(),
     )
     steeper, shared, own = scores.new_zeros(()), scores.new_zeros(()), scores.new_zeros(len(ids))
@@ -50,7 +64,7 @@ def calibrate(trials: Sequence[Trial], threshold: float) -> Job[Calibration]:
     cut = _best_cut(odds(), hits, images * len(ids) + members.argmax(1), counts.flatten())
     slope = usual.slope * math.exp(steeper)
     shifts = dict(zip(ids.tolist(), ((usual.offset + shared + own - cut) / slope).tolist(), strict=True))
-    seen = float((hits & (Calibration(shifts).scores(scores, labels) > FAINT)).sum())
+    seen = sum(int(trial.hits[trial.calibrated(Calibration(shifts), threshold) > FAINT].sum()) for trial in trials)
     return Calibration(shifts, slope, cut, min((len(true) - seen + 5 * usual.unseen) / (seen + 5), 3))
 
 
@@ -62,4 +76,8 @@ def _best_cut(odds: Tensor, hits: Tensor, cells: Tensor, counts: Tensor) -> floa
     f1 = 2 * shown[hits].sum(0) / (shown.sum(0) + objects)
     found = shown.new_zeros(len(counts), len(cuts)).index_add(0, cells, shown)
     miscount = (found - counts[:, None]).abs().sum(0) / objects
-    return float(cuts[(objects * (f1 - MISCOUNT_WEIGHT * miscount) - ((cuts + 0.4) / CUT_SPREAD) ** 2 / 2).argmax()])
+    return float(
+        cuts[
+            (objects * (f1 - MISCOUNT_WEIGHT * miscount) - ((cuts - Calibration.offset) / CUT_SPREAD) ** 2 / 2).argmax()
+        ]
+    )

@@ -19,7 +19,7 @@ DRAWS = 400
 def report_on(trials: Sequence[Trial], calibration: Calibration, threshold: float) -> Report:
     if len({trial.image.scene for trial in trials}) < FEWEST_IMAGES:
         return Report()
-    scores = [calibration.scores(trial.scores, trial.labels) for trial in trials]
+    scores = [trial.calibrated(calibration, threshold) for trial in trials]
     shown = [trial.labels[own >= threshold] for trial, own in zip(trials, scores, strict=True)]
     ids = torch.cat([*shown, *(trial.true_labels for trial in trials)]).unique()
     tallies = np.zeros((len(trials), len(ids), 4))  # Hits, false ones, missed ones, and the count's error.

@@ -1,6 +1,6 @@
 """A whole fit, as one job. Scenes are split into folds, so that every part is judged on scenes that it did not see."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import torch
@@ -8,19 +8,20 @@ from torch import Tensor
 
 from vino_core.bank.contents import Contents
 from vino_core.bank.fit import Fit
-from vino_core.bank.prepared import PreparedBank
+from vino_core.bank.prepared import Heeded, PreparedBank
 from vino_core.data.boxes import placed_in
 from vino_core.data.tensors import iou
-from vino_core.fitting.calibrating import calibrate
+from vino_core.fitting.calibrating import calibrate, calibrate_roughly
 from vino_core.fitting.classes import earned_trust, fit_classes
+from vino_core.fitting.negatives import heed
 from vino_core.fitting.presence import ROWS, Rows, fit_presence
 from vino_core.fitting.region import MOST_VIEWS_A_WINDOW, VIEWS, Pool, Schedule, fit_region
 from vino_core.fitting.reporting import report_on
-from vino_core.fitting.sample import Sheet
+from vino_core.fitting.sample import Sheet, sample, sample_of_mistakes
 from vino_core.fitting.trials import Trial, mean_precision
 from vino_core.fitting.windows import Seen, look_through
 from vino_core.inference.look_alikes import Doubtful, Matcher, read_crops
-from vino_core.inference.merging import merged, one_class_each, placed
+from vino_core.inference.merging import merged, placed
 from vino_core.inference.search import search
 from vino_core.modeling.close_look import CloseLook
 from vino_core.modeling.encoders.clip import clip_crop
@@ -49,29 +50,43 @@ class Fitting:
         weights: Weights,
         matcher: Matcher,
         bank: PreparedBank,
-        sheets: Sequence[Sheet],
+        contents: Contents,
         pictures: Mapping[str, bytes],
         progress: Progress,
     ) -> None:
         self.weights, self.matcher, self.bank = weights, matcher, bank
-        self.sheets, self.pictures, self.progress = sheets, pictures, progress
+        self.contents, self.pictures, self.progress = contents, pictures, progress
+        self.sheets = sheets = sample(contents, bank)
+        self.heeded: Heeded = ()
         self.checked = [sheet for sheet in sheets if sheet.checked]
         scenes = list(dict.fromkeys(sheet.scene for sheet in sheets))
         self.fold_of = {scene: index % FOLDS for index, scene in enumerate(scenes)}
         self.windows: dict[Sheet, list[Seen]] = {}
         self.window_count = sum(len(sheet.passes) for sheet in sheets)
 
-    def __call__(self, contents: Contents) -> Job[Fit]:
-        fit = Fit(contents.key, sorted(contents.statements)[:WITNESSES])
-        if not self.sheets or not (self.bank.label_ids or self.bank.described):
+    def __call__(self) -> Job[Fit]:
+        fit, threshold = (
+            Fit(self.contents.key, sorted(self.contents.statements)[:WITNESSES]),
+            self.weights.config.threshold,
+        )
+        if not (self.bank.label_ids or self.bank.described):
+            return fit
+        self.heeded = yield from heed(
+            self.weights, self.bank, sample_of_mistakes(self.contents, self.bank), self.pictures
+        )
+        fit = replace(fit, heeded=self.heeded)
+        if not self.sheets:
             return fit
         tunings = yield from self._tune(*(yield from self._study()))
         if not self.checked:
-            return replace(fit, tuning=tunings[-1])
+            scores = yield from self._score_examples(tunings)
+            return replace(
+                fit, tuning=tunings[-1], calibration=calibrate_roughly(scores, self.bank.label_ids, threshold)
+            )
         tuned, untuned = yield from self._detect(tunings)
         helps = mean_precision(self._trials(tuned)) + HANDICAP >= mean_precision(self._trials(untuned))
         close_look, found = yield from self._look_closely(tuned if helps else untuned)
-        trials, threshold = self._trials(found), self.weights.config.threshold
+        trials = self._trials(found)
         calibration = yield from calibrate(trials, threshold)
         report = report_on(trials, calibration, threshold)
         return replace(
@@ -86,7 +101,7 @@ class Fitting:
             bank, fold = self.bank.without(sheet.scene)[0], self.fold_of[sheet.scene]
             self.windows[sheet] = yield from look_through(sheet, self.pictures)
             for seen in self.windows[sheet]:
-                survey = seen.survey(self.weights, bank)
+                survey = seen.survey(self.weights, bank, self.heeded)
                 # In a bank of one scene, its objects are what can be left out.
                 folds = torch.full_like(seen.labels, fold) if len(self.fold_of) > 1 else seen.objects % FOLDS
                 pools.append(Pool.of(seen, survey, self.weights.network.region, folds, views, random))
@@ -117,6 +132,21 @@ class Fitting:
         objects = sum(len(sheet.boxes) for sheet in self.checked)
         return replace(FULL, steps=round(FULL.steps * min(max((objects * len(self.checked) / 1200) ** 0.25, 0.4), 2.5)))
 
+    def _score_examples(self, tunings: list[Tuning]) -> Job[list[float]]:
+        """Of those whose class is also known from another scene, with the tuning that left them out."""
+        scores: list[float] = []
+        for sheet, (seen,) in self.windows.items():
+            bank, only_there = self.bank.without(sheet.scene)
+            if fair := [index for index, label in enumerate(seen.labels[:-1].tolist()) if label not in only_there]:
+                found, _ = search(
+                    self.weights.network,
+                    seen.survey(self.weights, bank, self.heeded),
+                    tunings[self.fold_of[sheet.scene]],
+                )
+                scores += ((iou(seen.boxes[fair, None], found.boxes) > 0.4) * found.scores).amax(1).tolist()
+                yield []
+        return scores
+
     def _detect(self, tunings: list[Tuning]) -> Job[tuple[list[Candidates], list[Candidates]]]:
         """In each checked image, with the tuning that left it out, and with none."""
         results: tuple[list[Candidates], list[Candidates]] = [], []
@@ -124,7 +154,7 @@ class Fitting:
             bank, windows = self.bank.without(sheet.scene)[0], self.windows.pop(sheet)
             area, found = windows[0].where.box, []
             for seen in windows:
-                survey = seen.survey(self.weights, bank)
+                survey = seen.survey(self.weights, bank, self.heeded)
                 both = [search(self.weights.network, survey, t)[0] for t in (tunings[self.fold_of[sheet.scene]], None)]
                 found.append(
                     [(seen.where, placed(replace(one, masks=one.masks[:, :0]), seen.where, area)) for one in both]
@@ -168,7 +198,7 @@ class Fitting:
     def _trials(self, found: list[Candidates]) -> list[Trial]:
         return [
             Trial.of(
-                one_class_each(own),
+                own,
                 image,
                 placed_in(sheet.measured, (0, 0, image.width, image.height)),
                 self.bank.without(sheet.scene)[1],

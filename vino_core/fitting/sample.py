@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import zip_longest
 from typing import TypeVar
 
 from vino_core.bank.checked import Checked
 from vino_core.bank.contents import Contents
 from vino_core.bank.examples import WHOLE_PICTURE, Entry
+from vino_core.bank.prepared import PreparedBank
 from vino_core.data.boxes import Box, relative_to, share_inside, sides, size_of
 from vino_core.data.images import Picture, load_picture
 from vino_core.inference import zoom
@@ -48,9 +50,17 @@ class Sheet:
         return Picture(pixels, self.checked.width, self.checked.height)
 
 
-def sample(contents: Contents, sizes: Sequence[float]) -> list[Sheet]:
-    """`sizes` are the bank's."""
-    return _checked_sheets(contents.checked, sizes) + _marked_sheets(contents, sizes)
+def sample(contents: Contents, bank: PreparedBank) -> list[Sheet]:
+    """What there is to learn from."""
+    checked = {image.scene for image in contents.checked}
+    examples = [entry for entry in contents.marked if not entry.negative and entry.scene not in checked]
+    return _checked_sheets(contents.checked, bank.sizes) + _marked_sheets(examples, bank.sizes)
+
+
+def sample_of_mistakes(contents: Contents, bank: PreparedBank) -> list[Sheet]:
+    """Sheets whose boxes are the negatives that have to be tried before they are heeded."""
+    unsure = cache(bank.unsure)
+    return _marked_sheets([e for e in contents.marked if e.negative and e.scene in unsure(e.label_id)], bank.sizes)
 
 
 def _checked_sheets(images: Sequence[Checked], sizes: Sequence[float]) -> list[Sheet]:
@@ -104,20 +114,20 @@ def _block_near(anchor: Box, passes: list[zoom.Pass], most: int) -> tuple[list[z
     return over(block), (x1, y1, x2, y2)
 
 
-def _marked_sheets(contents: Contents, sizes: Sequence[float]) -> list[Sheet]:
+def _marked_sheets(marked: Sequence[Entry], sizes: Sequence[float]) -> list[Sheet]:
     """Each is a view that its examples were embedded in: the close one, if images are searched in tiles."""
-    usual, checked = zoom.Sizes.of(sizes), {image.scene for image in contents.checked}
+    usual = zoom.Sizes.of(sizes)
     level = -1 if usual and zoom.wants_tiles(usual) else 0
     marks: dict[str, list[Entry]] = defaultdict(list)
-    for entry in contents.marked:
-        if entry.example.kind == "box" and not entry.negative and entry.scene not in checked:
+    for entry in marked:
+        if entry.example.kind == "box":
             marks[entry.example.views[level].picture].append(entry)
     fullest = sorted(marks, key=lambda picture: (-len(marks[picture]), picture))
     sheets = []
     for picture in _label_by_label({p: (p, [e.label_id for e in marks[p]]) for p in fullest})[:MARKED_WINDOWS]:
         entries = marks[picture]
         boxes, scene = [entry.example.views[level].box for entry in entries], entries[0].example.views[0]
-        labels = [entry.label_id or 0 for entry in entries]
+        labels = [NO_LABEL if entry.label_id is None else entry.label_id for entry in entries]
         sheets.append(Sheet(picture, scene.picture, boxes, labels, scale=size_of(scene.box) / size_of(boxes[0])))
     return sheets
 

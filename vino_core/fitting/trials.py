@@ -7,9 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vino_core.bank.calibration import Calibration
 from vino_core.bank.checked import Checked
 from vino_core.data.boxes import Box
 from vino_core.data.tensors import centres, iou
+from vino_core.inference.merging import one_class_each
 from vino_core.modeling.vino import Candidates
 
 MOST_DETECTIONS = 3000
@@ -24,6 +26,7 @@ class Trial:
     boxes: Tensor  # N, 4; pixels
     scores: Tensor  # N
     labels: Tensor  # N
+    lesser: Tensor  # N; whether another class has a better claim on the object
     matches: Tensor  # N, OVERLAPS; the object that each finds at that IoU, or -1
     true_boxes: Tensor  # M, 4
     true_labels: Tensor  # M
@@ -31,7 +34,9 @@ class Trial:
     @classmethod
     def of(cls, found: Candidates, image: Checked, area: Box, unfair: set[int]) -> Self:
         """Only what lies in `area`, and is of a label that the image speaks of and that is not `unfair` to try."""
-        found = found[found.scores.argsort(descending=True, stable=True)[:MOST_DETECTIONS]].to(torch.device("cpu"))
+        found, lesser = one_class_each(found)
+        best = found.scores.argsort(descending=True, stable=True)[:MOST_DETECTIONS]
+        found, lesser = found[best].to(torch.device("cpu")), lesser[best].cpu()
         boxes = torch.tensor(image.boxes, dtype=torch.float32, device="cpu").view(-1, 4)
         labels = found.classes.new_tensor(image.label_ids)
 
@@ -39,9 +44,15 @@ class Trial:
             inside = (centres(boxes) >= boxes.new_tensor(area[:2])) & (centres(boxes) <= boxes.new_tensor(area[2:]))
             return inside.all(1) & (labels < image.labels_known) & ~torch.isin(labels, labels.new_tensor(list(unfair)))
 
-        found, true = found[counted(found.boxes, found.classes)], counted(boxes, labels)
+        kept, true = counted(found.boxes, found.classes), counted(boxes, labels)
+        found, lesser = found[kept], lesser[kept]
         overlap = iou(found.boxes[:, None], boxes[true]) * (found.classes[:, None] == labels[true])
-        return cls(image, found.boxes, found.scores, found.classes, _matches(overlap), boxes[true], labels[true])
+        return cls(
+            image, found.boxes, found.scores, found.classes, lesser, _matches(overlap), boxes[true], labels[true]
+        )
+
+    def calibrated(self, calibration: Calibration, threshold: float) -> Tensor:
+        return calibration.scores(self.scores, self.labels, self.lesser, threshold)
 
     @property
     def hits(self) -> Tensor:

@@ -61,12 +61,15 @@ def merged(windows: Sequence[tuple[Pass, Candidates]], area: Box) -> Candidates:
     return replace(leaders, boxes=boxes, scores=scores / says.clamp(min=1e-12))
 
 
-def one_class_each(found: Candidates) -> Candidates:
-    """Where classes claim the same object, the lesser claims shrink, so that it is counted once."""
-    if not len(found.scores):
-        return found
-    best = [((iou(boxes[:, None], found.boxes) > RIVAL) * found.scores).amax(1) for boxes in found.boxes.split(500)]
-    return replace(found, scores=found.scores**2 / torch.cat(best).clamp(min=1e-30))
+def one_class_each(found: Candidates) -> tuple[Candidates, Tensor]:
+    """Where classes claim the same object, the lesser claims shrink. Also returns which those are."""
+    found = found[found.scores.argsort(descending=True, stable=True)]
+    own = torch.arange(len(found.scores), device=found.scores.device)
+    first = [
+        (iou(boxes[:, None], found.boxes) > RIVAL).byte().argmax(1) for boxes in found.boxes.split(500) if len(boxes)
+    ]
+    leaders = torch.cat([own[:0], *first])
+    return replace(found, scores=found.scores**2 / found.scores[leaders].clamp(min=1e-30)), leaders != own
 
 
 def _say(boxes: Tensor, where: Pass) -> Tensor:

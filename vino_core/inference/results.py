@@ -9,6 +9,7 @@ from vino_core.bank.calibration import Calibration
 from vino_core.data.images import Picture
 from vino_core.data.masks import Mask
 from vino_core.detections import Detections, Options
+from vino_core.inference.merging import one_class_each
 from vino_core.modeling.vino import Candidates
 
 
@@ -21,10 +22,12 @@ def finish(
     ran_out: bool = False,
 ) -> Detections:
     """`default` is the model's threshold."""
-    found = found.to(torch.device("cpu"))
+    found, lesser = one_class_each(found)
+    found = replace(found, scores=calibration.scores(found.scores, found.classes, lesser, default)).to(
+        torch.device("cpu")
+    )
     if options.label_ids is not None:
         found = found[torch.isin(found.classes, found.classes.new_tensor(list(options.label_ids)))]
-    found = replace(found, scores=calibration.scores(found.scores, found.classes))
     found = found[found.scores.argsort(descending=True, stable=True)]
     own, usual = (options.label_thresholds, default) if options.threshold is None else ({}, options.threshold)
     passed = found.scores >= found.scores.new_tensor([own.get(label, usual) for label in found.classes.tolist()])

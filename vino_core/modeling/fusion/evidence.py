@@ -21,6 +21,9 @@ MAPS = 6
 SCALARS = 56 + FITS
 FUSED = slice(1, 5)
 """The scalars that come from cross-attention."""
+NEAREST_SLOTS, NEGATIVE_LEADS = slice(15, 18), slice(20, 23)
+"""In each space, the cosine to the class's nearest slot, and how much nearer a negative is. Zero without negatives."""
+COPY_RATIO = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +94,18 @@ def gather_evidence(image: Whitened, classes: Classes, aspect: float, scale: flo
         [torch.stack(torch.broadcast_tensors(*columns), -1), box_fits(queries, maps, features.boxes)], -1
     )
     return Evidence(queries, scalars, maps, facts, queries.new_tensor(aspect))
+
+
+def unlike_negatives(scalars: Tensor) -> Tensor:
+    """A factor for the score, which removes near copies of a negative: things twice as near to it as to the class.
+
+    Any looser rule removes right detections too, since all things in one image are somewhat alike, and a box may
+    have been wrong only in its extent. Lesser likeness is left to the alignment head.
+    """
+    weights = scalars.new_tensor([0.5, 0.25, 0.25])
+    to_class = (1 - scalars[..., NEAREST_SLOTS]) @ weights
+    to_negative = to_class - scalars[..., NEGATIVE_LEADS] @ weights
+    return ((to_negative + 1e-3) / (to_class + 1e-3) - COPY_RATIO).mul(20).sigmoid()
 
 
 def shape_gaps(shapes: Tensor, facts: Tensor) -> Tensor:
