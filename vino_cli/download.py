@@ -7,5 +7,5 @@ def download() -> None:
     from vino_core.modeling.encoders.hub import pretrained_file
 
     config = Config.read((read_settings().weights or SHIPPED_WEIGHTS) / "config.json")
-    for repository, name in config.pretrained_files:
-        print(pretrained_file(repository, name), flush=True)
+    for source, name in config.pretrained_files:
+        print(pretrained_file(source, name), flush=True)

@@ -54,7 +54,8 @@ def test_float32_finds_the_same_boxes_as_the_default_precision(model):
 
 def test_the_full_proposer_is_transformers_owl_vit():
     config, pixels = BackboneConfig(proposer_depth=12), torch.from_numpy(np.array(PHOTO.resize((768, 768))))[None]
-    theirs = OwlViTForObjectDetection.from_pretrained(config.proposer).requires_grad_(False)
+    repository, commit = config.proposer.split("@")
+    theirs = OwlViTForObjectDetection.from_pretrained(repository, revision=commit).requires_grad_(False)
     grid = theirs.image_embedder(standardise(pixels, CLIP_COLOURS))[0]
     assert torch.allclose(
         builders(config)["proposer"]()(pixels)[0], theirs.box_predictor(grid.flatten(1, 2), grid), atol=1e-3

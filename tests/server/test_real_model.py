@@ -131,10 +131,8 @@ def test_with_a_warm_cache_commands_work_offline_and_with_no_server(real, client
 
 def test_what_download_fetches_is_all_that_any_part_needs(tmp_path):
     for file in map(Path, vino("download").splitlines()):
-        for needed in (file, file.parents[2] / "refs/main"):
-            (link := tmp_path / needed.relative_to(file.parents[3])).parent.mkdir(parents=True, exist_ok=True)
-            link.unlink(missing_ok=True)
-            link.symlink_to(needed)
+        (link := tmp_path / file.relative_to(file.parents[3])).parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(file)
     script = """from vino_core.engine import Engine
 engine = Engine.load(device="cpu", precision="float32")
 for part in (engine.segmenter, engine.second_look, engine.text_encoder):

@@ -32,14 +32,14 @@ def crop_jpeg(picture: Picture, box: Box) -> bytes:
 
 
 class CropEncoder:
-    def __init__(self, repository: str, device: torch.device) -> None:
+    def __init__(self, source: str, device: torch.device) -> None:
         from open_clip.model import CLIP, resize_pos_embed
 
-        config = json.loads(pretrained_file(repository, "open_clip_config.json").read_bytes())["model_cfg"]
+        config = json.loads(pretrained_file(source, "open_clip_config.json").read_bytes())["model_cfg"]
         config["vision_cfg"]["image_size"] = SIDE
         with torch.device("meta"):
             model = CLIP(**config)
-        state = pretrained_tensors(repository, "open_clip_model.safetensors")
+        state = pretrained_tensors(source, "open_clip_model.safetensors")
         resize_pos_embed(state, model)
         model.visual.load_state_dict(within(state, "visual"), assign=True)
         self.tower, self.device = model.visual.to(device, torch.float32).eval(), device

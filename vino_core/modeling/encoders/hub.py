@@ -10,16 +10,18 @@ from safetensors.torch import load_file
 from vino_core.errors import WeightsError
 
 
-def pretrained_file(repository: str, name: str) -> Path:
-    """`repository` is a Hugging Face name, or a folder that holds its files."""
-    if Path(repository).is_dir():
-        return Path(repository, name)
-    cached = try_to_load_from_cache(repository, name)
+def pretrained_file(source: str, name: str) -> Path:
+    """`source` is a folder, or `repository@commit` on Hugging Face. With no commit, it is the main branch."""
+    if Path(source).is_dir():
+        return Path(source, name)
+    repository, _, commit = source.partition("@")
+    revision = commit or "main"
+    cached = try_to_load_from_cache(repository, name, revision=revision)
     try:
-        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name))
+        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, name, revision=revision))
     except Exception as error:  # The hub passes on its HTTP library's errors, which share no narrower base.
         raise WeightsError(
-            f"cannot download {name} of {repository}; run `vino download` where huggingface.co can be reached, "
+            f"cannot download {name} of {source}; run `vino download` where huggingface.co can be reached, "
             "and if that is another machine, copy its model cache to the folder that HF_HOME names"
         ) from error
 
@@ -31,5 +33,5 @@ def read_tensors(path: Path, remedy: str) -> dict[str, torch.Tensor]:
         raise WeightsError(f"{path} is missing or damaged; {remedy}") from error
 
 
-def pretrained_tensors(repository: str, name: str = "model.safetensors") -> dict[str, torch.Tensor]:
-    return read_tensors(pretrained_file(repository, name), "delete it, and it is downloaded again")
+def pretrained_tensors(source: str, name: str = "model.safetensors") -> dict[str, torch.Tensor]:
+    return read_tensors(pretrained_file(source, name), "delete it, and it is downloaded again")

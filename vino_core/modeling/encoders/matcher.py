@@ -41,10 +41,10 @@ class Matcher(nn.Module):
         return (torch.stack(outputs, 1),)
 
 
-def load_matcher(repository: str, architecture: str, layers: Sequence[int]) -> Matcher:
+def load_matcher(source: str, architecture: str, layers: Sequence[int]) -> Matcher:
     import timm
 
     with torch.device("meta"):
         vit = timm.create_model(architecture, num_classes=0)
-    vit.load_state_dict(pretrained_tensors(repository), assign=True)
+    vit.load_state_dict(pretrained_tensors(source), assign=True)
     return Matcher(vit, layers).eval().requires_grad_(False)

@@ -85,10 +85,10 @@ _OWN_NAMES = {
 }
 
 
-def load_proposer(repository: str, depth: int) -> Proposer:
+def load_proposer(source: str, depth: int) -> Proposer:
     """The first `depth` blocks of a transformers OWL-ViT checkpoint, with its heads."""
     state = {}
-    for name, tensor in pretrained_tensors(repository).items():
+    for name, tensor in pretrained_tensors(source).items():
         for theirs, ours in _OWN_NAMES.items():
             name = name.replace(theirs, ours)
         state[name] = tensor

@@ -13,11 +13,11 @@ SIDE = 512
 
 
 class Segmenter:
-    def __init__(self, repository: str, device: torch.device) -> None:
+    def __init__(self, source: str, device: torch.device) -> None:
         from transformers import Sam2Config, Sam2Model
 
-        pretrained_file(repository, "model.safetensors")
-        folder = pretrained_file(repository, "config.json").parent
+        pretrained_file(source, "model.safetensors")
+        folder = pretrained_file(source, "config.json").parent
         config = Sam2Config.from_json_file(folder / "config.json")
         config.prompt_encoder_config.image_size = SIDE
         config.vision_config.backbone_feature_sizes = [[SIDE // stride] * 2 for stride in (4, 8, 16)]

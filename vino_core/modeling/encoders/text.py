@@ -14,11 +14,11 @@ HEAD_WIDTH = 64
 class TextEncoder:
     """It needs no file but the proposer's: OWL-ViT has CLIP's vocabulary, which comes with open_clip."""
 
-    def __init__(self, repository: str) -> None:
+    def __init__(self, source: str) -> None:
         from open_clip.tokenizer import SimpleTokenizer
         from transformers import OwlViTTextConfig, OwlViTTextModel
 
-        state = within(pretrained_tensors(repository), "owlvit")
+        state = within(pretrained_tensors(source), "owlvit")
         self.tokenizer, self.projection = SimpleTokenizer(), state["text_projection.weight"].clone()
         width = self.projection.shape[1]
         config = OwlViTTextConfig(
