@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
@@ -94,3 +97,28 @@ def test_a_shrunk_picture_keeps_its_own_coordinates(kind):
     assert picture.render((280, 380, 320, 420), (1, 1)).getpixel((0, 0)) == pytest.approx(
         PLAIN.getpixel((30, 40)), abs=5
     )
+
+
+@pytest.mark.parametrize("side", [None, 300])
+@pytest.mark.parametrize("mode", ["I;16", "RGBA", "P"])
+def test_tiles_leave_no_seams_and_share_one_white(mode, side):
+    noise = np.random.default_rng(0).integers(0, 16, (1100, 2300), np.uint8)
+    noise[-1, -1] = 255
+    grey = Image.fromarray(noise)
+    image = Image.fromarray(noise.astype(np.uint16) * 257) if mode == "I;16" else grey.convert(mode)
+    assert load_picture(image, detail=lambda *_: side).pixels == grey.convert("RGB").reduce(3 if side else 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(("mode", "kind", "depth"), [("RGBA", "PNG", 4), ("RGB", "PNG", 4), ("I;16", "TIFF", 2)])
+def test_a_large_image_is_in_memory_only_once(tmp_path, mode, kind, depth):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6 if kind == "PNG" else 1
+    Image.new(mode, (6000, 5000)).save(file := tmp_path / "large", kind, exif=exif, compress_level=1)
+    script = """import re, sys
+from vino_core.data.images import load_picture
+peak = lambda: 1024 * int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+before = peak()
+load_picture(sys.argv[1], detail=lambda *_: 480)
+print(peak() - before)"""
+    assert int(subprocess.check_output([sys.executable, "-c", script, file])) < 1.5 * depth * 6000 * 5000

@@ -4,6 +4,7 @@ import io
 import json
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image
 
@@ -20,7 +21,10 @@ def scene(*objects, size=(160, 120), shade=128):
 
 def encoded(image, kind="PNG", **options):
     file = io.BytesIO()
-    image.save(file, kind, **options)
+    if kind == "HEIF":  # Not as Pillow's plugin, or it would do the decoding too.
+        pillow_heif.from_pillow(image).save(file, **options)
+    else:
+        image.save(file, kind, **options)
     return file.getvalue()
 
 

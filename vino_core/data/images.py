@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import math
 import os
 import struct
 from collections.abc import Callable
@@ -12,15 +11,16 @@ from functools import cached_property
 from typing import IO, Any
 
 import numpy as np
-import pillow_heif
+import pi_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from PIL.TiffImagePlugin import TiffImageFile
 
 from vino_core.data.boxes import Box
+from vino_core.data.rgb import reduced_rgb
 from vino_core.errors import InputError, LimitError
 
-pillow_heif.register_heif_opener()
+pi_heif.register_heif_opener()
 
 ImageFile = str | os.PathLike[str] | bytes | IO[bytes]
 ImageSource = ImageFile | Image.Image | NDArray[Any]
@@ -67,6 +67,9 @@ def load_picture(
     source: ImageSource, max_pixels: int = MAX_PIXELS, detail: Callable[[int, int], int | None] | None = None
 ) -> Picture:
     """Decode `source`. `detail`, given its width and height, may name the fewest pixels that its shorter side needs."""
+    if isinstance(source, str | os.PathLike):
+        with open(source, "rb") as stream:  # noqa: PTH123
+            return load_picture(stream if stream.seekable() else stream.read(), max_pixels, detail)
     if isinstance(source, np.ndarray):
         image = _from_array(source)
     elif isinstance(source, Image.Image):
@@ -78,22 +81,21 @@ def load_picture(
     try:
         if side:
             image.draft(None, (side, side))
+        image.load()
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        image = reduced_rgb(image, max(min(image.size) // side, 1) if side else 1)
+        image.getexif()[ExifTags.Base.Orientation] = orientation
         ImageOps.exif_transpose(image, in_place=True)
-        image = _as_rgb(image)
     except _DECODER_ERRORS as error:
         raise _damaged() from error
-    factor = math.floor(min(image.size) / side) if side else 1
-    return Picture(image.reduce(factor) if factor > 1 else image, width, height)
+    return Picture(image, width, height)
 
 
 def _damaged() -> InputError:
     return InputError("the image is damaged or cut off; save or send it again")
 
 
-def _open(file: ImageFile, max_pixels: int) -> Image.Image:
-    if isinstance(file, str | os.PathLike):
-        with open(file, "rb") as stream:  # noqa: PTH123
-            file = stream.read()
+def _open(file: bytes | IO[bytes], max_pixels: int) -> Image.Image:
     stream_or_bytes = io.BytesIO(file) if isinstance(file, bytes) else file
     if not stream_or_bytes.seek(0, os.SEEK_END):
         raise InputError("the file is empty; send the image itself")
@@ -157,16 +159,3 @@ def _from_array(array: NDArray[Any]) -> Image.Image:
             f"cannot read a {array.dtype} array of shape {array.shape}; give height x width x 3, uint8, RGB"
         )
     return Image.fromarray(array)
-
-
-def _as_rgb(image: Image.Image) -> Image.Image:
-    image.load()
-    if image.mode.startswith("I") or image.mode == "F":
-        # Cameras put 10 to 16 bits in these modes, so white is the least power of two that holds the values.
-        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0).clip(0)
-        peak = float(values.max())
-        white = 1 if image.mode == "F" and peak <= 1 else max(2 ** math.ceil(math.log2(peak + 1)) - 1, 255)
-        image = Image.fromarray((values * (255 / white)).round().astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image if image.mode == "RGB" else image.convert("RGB")
