@@ -7,9 +7,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from weakref import WeakSet
 
+import pytest
+import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from vino_server.messages.problems import Problem
 from vino_server.monitoring.metrics import Metrics
 from vino_server.services.schedule import HELD_BATCHES
 from vino_server.services.worker import Worker
@@ -107,6 +110,18 @@ def test_each_job_gets_its_own_outcome_and_is_closed_on_the_workers_thread(plans
         assert [closed_on for _, closed_on in ended] == [["inference"]] * len(plans)
 
     asyncio.run(main())
+
+
+def test_a_fatal_cuda_error_in_a_step_stops_the_worker():
+    def fault(_):
+        raise torch.AcceleratorError("CUDA error: device-side assert triggered")
+
+    failed = threading.Event()
+    worker = Worker(Engine(), Settings(), Metrics(), failed.set)
+    worker.start()
+    with pytest.raises(Problem, match="shutting down"):
+        asyncio.run(worker.run("ann", job([[1]], on_step=fault)))
+    assert failed.wait(20) and not worker.alive
 
 
 def test_few_features_wait_however_many_jobs_do():

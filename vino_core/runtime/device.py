@@ -30,7 +30,7 @@ class Runtime:
     @classmethod
     def choose(cls, device: str = "auto", precision: Precision = "auto") -> Self:
         if device == "auto":
-            device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+            device = "cuda" if torch.cuda.is_available() else "cpu"
         chosen = torch.device(device)
         if chosen.type == "cuda" and not torch.cuda.is_available():
             raise InputError("torch finds no CUDA device; check the driver, or choose the device cpu")
@@ -59,6 +59,11 @@ class Runtime:
                 return [output.float() for output in network(pixels.to(self.device))]
 
         return run
+
+
+def is_fatal(error: Exception) -> bool:
+    """After such an error, CUDA fails every later call in the process."""
+    return isinstance(error, torch.AcceleratorError) and "out of memory" not in str(error)
 
 
 def _int8_network(path: Path, build: Callable[[], nn.Module], ranges: Mapping[str, Tensor]) -> Network:

@@ -16,6 +16,7 @@ from cachetools import LRUCache
 from vino_core.data.windows import Window
 from vino_core.engine import Engine
 from vino_core.modeling.features import Features
+from vino_core.runtime.device import is_fatal
 from vino_core.runtime.jobs import Job
 from vino_server.messages.problems import Problem
 from vino_server.monitoring.metrics import Metrics
@@ -123,6 +124,8 @@ class Worker:
         except StopIteration as done:
             self._end(task, done.value)
         except Exception as error:
+            if is_fatal(error):
+                raise
             self._end(task, error)
 
     def _record(self, served: list[Task]) -> None:
@@ -143,6 +146,8 @@ class Worker:
             with self.metrics.stages.labels("backbone").time():
                 encoded = self.engine.encode([window for _, _, window in batch])
         except Exception as error:
+            if is_fatal(error):
+                raise
             if len(batch) == 1:
                 self._end(batch[0][0], error)
                 return

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.pictures import SCENE, STRIP, add, counts, detect, encoded, scene
 from tests.support.processes import eventually
-from tests.support.stand_in.pretrained import DIES, HANGS, NOT_FINITE, OUT_OF_MEMORY, RAISES
+from tests.support.stand_in.pretrained import CUDA_FAULT, CUDA_FULL, DIES, HANGS, NOT_FINITE, OUT_OF_MEMORY, RAISES
 
 NO_STORE = {"Cache-Control": "no-store"}
 
@@ -16,7 +16,7 @@ def poison(width):
 def test_only_the_culprit_of_a_batch_fails(start):
     server = start(delay=0.05)
     add(server.http, "a")
-    for width in (RAISES, NOT_FINITE, OUT_OF_MEMORY):
+    for width in (RAISES, NOT_FINITE, OUT_OF_MEMORY, CUDA_FULL):
         images = [SCENE, SCENE, poison(width), SCENE, SCENE]
         with ThreadPoolExecutor(5) as threads:
             replies = threads.map(lambda image: detect(server.http, "a", image, headers=NO_STORE), images)
@@ -35,7 +35,7 @@ def test_a_request_that_fails_in_several_windows_of_a_batch_fails_alone(start):
     server.assert_recovered()
 
 
-@pytest.mark.parametrize("width", [HANGS, DIES])
+@pytest.mark.parametrize("width", [HANGS, DIES, CUDA_FAULT])
 def test_a_dead_or_hung_worker_answers_503_and_ends_the_process(start, width):
     server = start(hang_timeout=1)
     add(server.http, "a")

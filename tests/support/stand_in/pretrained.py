@@ -19,6 +19,7 @@ from vino_core.modeling.features import Features
 
 # An image of one of these widths makes the backbones misbehave.
 RAISES, NOT_FINITE, OUT_OF_MEMORY, HANGS, DIES = 13, 14, 15, 16, 17
+CUDA_FULL, CUDA_FAULT = 18, 19
 COLOURS = ("dull", "red", "green", "yellow", "blue", "magenta", "cyan", "unknown")
 WIDTH, GRID = len(COLOURS), 8
 # How sure the proposer is of a square, of one under 20 pixels wide, and of the background.
@@ -47,6 +48,8 @@ class Backbones:
     def __call__(self, windows):
         widths = {window.picture.width for window in windows}
         errors = {RAISES: RuntimeError, OUT_OF_MEMORY: MemoryError, DIES: SystemExit}
+        errors[CUDA_FULL] = torch.AcceleratorError("CUDA error: out of memory")
+        errors[CUDA_FAULT] = torch.AcceleratorError("CUDA error: an illegal memory access was encountered")
         for width in widths & errors.keys():
             raise errors[width]
         time.sleep(3600 if HANGS in widths else self.delay * len(windows))
