@@ -6,9 +6,9 @@ ENV PATH=/opt/vino/bin:$PATH
 
 # The dependencies are gigabytes, so they get a layer that outlives changes to the code.
 WORKDIR /src
-COPY pyproject.toml .
+COPY pyproject.toml docker/constraints.txt ./
 RUN python -c "import tomllib; print(*tomllib.load(open('pyproject.toml', 'rb'))['project']['dependencies'], sep='\n')" > requirements.txt \
-    && pip install -r requirements.txt
+    && pip install -r requirements.txt -c constraints.txt
 COPY . .
 RUN pip install --no-deps .
 
@@ -16,6 +16,8 @@ RUN useradd --uid 10001 --create-home vino && install -d -o vino -g vino /data /
 USER 10001
 WORKDIR /data
 ENV VINO_DATA_DIR=/data HF_HOME=/models/huggingface XDG_CACHE_HOME=/models
+# There is no C compiler here, which torch would need to build some CUDA kernels on first use.
+ENV TORCH_DISABLE_NATIVE_JIT=1
 VOLUME ["/data", "/models"]
 EXPOSE 8000
 

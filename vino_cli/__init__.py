@@ -24,6 +24,8 @@ app.add_typer(banks.app, name="banks")
 def main() -> None:
     """Errors that a user can mend are one line, with no traceback."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    # Or torch builds some CUDA kernels on first use, which needs a C compiler.
+    os.environ.setdefault("TORCH_DISABLE_NATIVE_JIT", "1")
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()

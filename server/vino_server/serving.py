@@ -10,10 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 import uvicorn
-from PIL import Image
 
-from vino_core.data.images import Picture
-from vino_core.data.windows import Window
+from vino_core.data.trays import tray
+from vino_core.detector import Detector
 from vino_core.engine import Engine
 from vino_core.errors import InputError
 from vino_server.api.access import is_loopback
@@ -25,16 +24,18 @@ log = logging.getLogger(__name__)
 
 
 def load_engine(settings: Settings) -> Engine:
-    """The model, warm."""
-    model, picture = (
-        Engine.load(settings.weights, settings.device, settings.precision),
-        Picture(Image.new("RGB", (64, 64)), 64, 64),
-    )
-    model.encode([Window(picture, picture.box, share=0.1)])
-    return model
+    return Engine.load(settings.weights, settings.device, settings.precision)
 
 
-def serve(settings: Settings, host: str, port: int, load: Callable[[Settings], Engine] = load_engine) -> None:
+def warm_engine(settings: Settings) -> Engine:
+    """It has taught, fitted and searched a bank of one picture, so a device that cannot do so is never ready."""
+    detector, (image, boxes) = Detector(engine=load_engine(settings)), tray(0)
+    detector.add(image, "washer", boxes[0])
+    detector.detect(image, "fast", masks=True)
+    return detector.engine
+
+
+def serve(settings: Settings, host: str, port: int, load: Callable[[Settings], Engine] = warm_engine) -> None:
     """Runs until a signal, and finishes accepted requests first. Exits with 1 if the model dies or hangs."""
     if not (is_loopback(host) or settings.users_by_key or settings.allow_open_bind):
         raise InputError(f"on {host}, anyone could read and change the banks; set VINO_API_KEYS=user:key first")
@@ -63,7 +64,11 @@ def private_server(settings: Settings, load: Callable[[Settings], Engine] = load
     key = secrets.token_hex(16)
     keys = {"api_keys": f"{LOCAL_USER}:{key}", "api_keys_file": None}
     settings = Settings.model_validate(settings.model_dump() | keys)
-    server = _server(settings, load(settings), lambda: None)
+
+    def on_failure() -> None:
+        server.should_exit = True  # Or the command would wait on 503s for a restart that nobody makes.
+
+    server = _server(settings, load(settings), on_failure)
     with _bound("127.0.0.1", 0) as listener:
         listener.listen()
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

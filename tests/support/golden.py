@@ -1,13 +1,11 @@
 """What the shipped weights find in a drawn tray. Run this module to record it again."""
 
 import json
-import random
 from pathlib import Path
-
-from PIL import Image, ImageDraw
 
 from vino_core.bank.examples import Entry, cut_boxes, cut_crop
 from vino_core.data.images import load_picture
+from vino_core.data.trays import tray
 from vino_core.detections import Options
 from vino_core.engine import Engine
 
@@ -19,24 +17,6 @@ FLOOR = 0.1
 def load_engine():
     """In float32, since int8 rounds differently from one CPU to the next."""
     return Engine.load(None, "cpu", "float32")
-
-
-def tray(seed):
-    """Washers, nuts and bars, which are small enough to get tiles; and the boxes of each."""
-    rng, image, boxes = random.Random(seed), Image.new("RGB", (640, 480), (40, 74, 64)), ([], [], [])
-    pen = ImageDraw.Draw(image)
-    for cell in range(12):
-        x, y = 50 + cell % 4 * 160 + int(60 * rng.random()), 50 + cell // 4 * 160 + int(60 * rng.random())
-        kind, r = (cell + seed) % 3, 24 + int(6 * rng.random())
-        boxes[kind].append([x - r, y - r, x + r, y + r])
-        if kind == 0:
-            pen.circle((x, y), r, (200, 205, 212), "black", 2)
-        elif kind == 1:
-            pen.regular_polygon((x, y, r), 6, cell * 7, (214, 176, 84), "black")
-        else:
-            pen.rectangle((x - r, y - 8, x + r, y + 8), (150, 70, 60), "black")
-        pen.circle((x, y), r // 3 if kind < 2 else 3, (40, 74, 64), "black")
-    return image, boxes
 
 
 def outputs(engine, case):
