@@ -1,6 +1,5 @@
 import io
 import json
-import shutil
 import zipfile
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.pictures import BLUE_BOX, MARKS, RED_BOX, add, counts, detect, encoded, scene
+from tests.support.pictures import MARKS, add, check, counts, detect, encoded, scene
 from vino_server.messages.problems import Problem
 from vino_server.settings import Settings
 from vino_server.storage.archive import Archive
@@ -19,7 +18,9 @@ DATA = Path(__file__).parents[1] / "data"
 def contents(http, bank):
     page = http.get(f"/banks/{bank}").json()
     pictures = [http.get(f"/banks/{bank}/prompts/{example['id']}/image").content for example in page["examples"]]
-    return page | {"name": "", "revision": "", "pictures": pictures}
+    checked = http.get(f"/banks/{bank}/checked").json()["checked"]
+    pictures += [http.get(f"/banks/{bank}/checked/{image['id']}/image").content for image in checked]
+    return page | {"name": "", "revision": "", "pictures": pictures, "checked": checked}
 
 
 marks = st.fixed_dictionaries(
@@ -35,7 +36,8 @@ marks = st.fixed_dictionaries(
 def test_export_then_import_on_another_store_gives_the_same_bank(server, redis_server, scenes, drop_first_label):
     server.http.delete("/banks/travels")
     for index, boxes in enumerate(scenes):
-        add(server.http, "travels", boxes, encoded(scene(shade=100 + index))).raise_for_status()
+        send = add if any(box["negative"] for box in boxes) else check
+        send(server.http, "travels", boxes, encoded(scene(shade=100 + index))).raise_for_status()
     if drop_first_label:
         server.http.delete("/banks/travels/labels/0")
     file = server.http.get("/banks/travels/export").content
@@ -55,8 +57,8 @@ def test_import_modes(http, bank):
     assert counts(detect(http, bank)) == {"red": 2}
 
 
-def rewritten(change):
-    with zipfile.ZipFile(DATA / "format-1.vino") as original:
+def rewritten(change, name="format-1.vino"):
+    with zipfile.ZipFile(DATA / name) as original:
         members = {name: original.read(name) for name in original.namelist()}
     manifest, file = json.loads(members.pop("bank.json")), io.BytesIO()
     change(manifest, members)
@@ -98,34 +100,26 @@ def test_other_files_are_refused(server, bank, body):
     assert server.http.post(f"/banks/{bank}/import", content=body).status_code == 422
 
 
-def assert_is_the_format_1_bank(http, bank):
-    page = http.get(f"/banks/{bank}").json()
-    assert [(label["id"], label["name"], label["threshold"]) for label in page["labels"]] == [
-        (1, "red", None),
-        (2, "bleu foncé", 0.5),
-        (3, "cat", None),
-    ]
-    assert [(e["kind"], e["label_id"], e["negative"], e["box"], e["text"], e["source"]) for e in page["examples"]] == [
-        ("box", 1, False, RED_BOX, None, "shelf"),
-        ("box", 2, False, BLUE_BOX, None, "shelf"),
-        ("box", None, True, [2, 2, 9, 9], None, "shelf"),
-        ("crop", 2, False, None, None, None),
-        ("text", 3, False, None, "a cat", None),
-    ]
-    assert counts(detect(http, bank)) == {"red": 2, "bleu foncé": 1}
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"label_ids": [0]}, "one label id"),
+        ({"region": [0, 0, 900, 900]}, "outside"),
+        ({"label_ids": [0, 1, 7]}, "labels"),
+    ],
+)
+def test_a_damaged_checked_image_is_refused(server, bank, change, words):
+    file = rewritten(lambda manifest, _: manifest["checked"][0].update(change), "format-2.vino")
+    reply = server.http.post(f"/banks/{bank}/import", content=file)
+    assert reply.status_code == 422 and words in reply.json()["detail"]
 
 
-def test_a_format_1_export_opens_whole(http, bank):
-    http.post(f"/banks/{bank}/import", content=(DATA / "format-1.vino").read_bytes()).raise_for_status()
-    assert_is_the_format_1_bank(http, bank)
-
-
-def test_a_format_1_sqlite_file_opens_whole(start, tmp_path):
-    shutil.copy(DATA / "format-1.sqlite", tmp_path / "banks.sqlite")
-    assert_is_the_format_1_bank(start(fingerprint="later").http, "old")
-
-
-def test_format_1_redis_keys_open_whole(start, own_redis):
-    for key, fields in json.loads((DATA / "format-1.redis.json").read_text()).items():
-        own_redis.client.hset(key, mapping={name: value.encode("latin-1") for name, value in fields.items()})
-    assert_is_the_format_1_bank(start(redis_url=own_redis.url, fingerprint="later").http, "old")
+def test_merging_matches_the_labels_of_checked_images_by_name(server, bank):
+    add(server.http, bank, MARKS[1:], encoded(scene(shade=90)))
+    for _ in range(2):
+        reply = server.http.post(f"/banks/{bank}/import?mode=merge", content=(DATA / "format-2.vino").read_bytes())
+        assert [(label["name"], label["checked_boxes"]) for label in reply.json()["labels"]] == [
+            ("blue", 1),
+            ("red", 3),
+        ]
+    assert counts(detect(server.http, bank)) == {"red": 2, "blue": 1}

@@ -65,3 +65,15 @@ def parting_threshold(http, bank):
 def numbered_mark(number):
     """A different example for each number under 10,000."""
     return [{"label": "red", "box": [10 + number % 100 / 100, 20 + number // 100 / 100, 50, 60]}]
+
+
+def check(http, bank, marks, image=SCENE, **fields):
+    return add(http, bank, marks, image, complete=True, **fields)
+
+
+ALL_MARKS = [*MARKS, {"label": "red", "box": SMALL_RED_BOX}]
+
+
+def other_scene(number):
+    """The same objects in another picture."""
+    return encoded(scene(shade=100 + number))
