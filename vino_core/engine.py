@@ -164,6 +164,7 @@ class Engine:
         area, sizes = zoom.area_and_sizes(picture.width, picture.height, options.region, bank.sizes)
         if not (bank.label_ids or bank.described) or _is_blank(picture):
             return finish(_NOTHING, picture, options, fit.calibration, self.threshold)
+        bank = fit.corrections.applied_to(bank)
         whole = zoom.whole_passes(area, sizes, options.quality)
         windows, ran_out = yield from self._look(picture, bank, fit, area, options.masks, whole)
         tiles = zoom.tile_passes(area, sizes or _seen_sizes(windows[0][1], area), options.quality)
@@ -198,9 +199,7 @@ class Engine:
             batch = passes[start : start + self.batch_size]
             features = yield [Window(picture, where.box, where.flipped, where.share) for where in batch]
             for where, seen in zip(batch, features, strict=True):
-                surveyed = survey(
-                    self.weights, seen, bank, where.aspect, size_of(where.box) / size_of(picture.box), fit.heeded
-                )
+                surveyed = survey(self.weights, seen, bank, where.aspect, size_of(where.box) / size_of(picture.box))
                 found, full = search(self.weights.network, surveyed, fit.tuning)
                 found = found if masks else replace(found, masks=found.masks[:, :0])
                 windows.append((where, placed(found, where, area)))

@@ -10,7 +10,7 @@ from safetensors.torch import load, save
 
 from vino_core.bank.calibration import Calibration
 from vino_core.bank.contents import Contents
-from vino_core.bank.prepared import Heeded
+from vino_core.bank.corrections import Corrections, Implied
 from vino_core.bank.report import Report
 from vino_core.data.tensors import under, within
 from vino_core.modeling.close_look import CloseLook
@@ -24,7 +24,7 @@ class Fit:
     """Of the contents that it was made from."""
     witnesses: list[str] = field(default_factory=list)
     """A sample of those."""
-    heeded: Heeded = frozenset()
+    corrections: Corrections = field(default_factory=Corrections)
     tuning: Tuning | None = None
     close_look: CloseLook | None = None
     calibration: Calibration = field(default_factory=Calibration)
@@ -42,7 +42,8 @@ class Fit:
         plain = {
             "key": self.key,
             "witnesses": self.witnesses,
-            "heeded": sorted(self.heeded, key=str),
+            "heeded": sorted(self.corrections.heeded, key=str),
+            "implied": [(example.label, example.scene) for example in self.corrections.implied],
             "strength": self.tuning and self.tuning.strength,
         }
         text = json.dumps(plain | {"calibration": asdict(self.calibration), "report": asdict(self.report)})
@@ -55,6 +56,10 @@ class Fit:
     def from_bytes(cls, data: bytes, shared_head: RegionHead, device: torch.device) -> Self:
         tensors = load(data)
         values = json.loads(tensors.pop("json").numpy().tobytes())
+        implied = [
+            Implied(label, scene, tensors.pop(f"implied.{n}").numpy())
+            for n, (label, scene) in enumerate(values["implied"])
+        ]
         tensors = {name: tensor.to(device) for name, tensor in tensors.items()}
         tuning = head = None
         if state := within(tensors, "region"):
@@ -68,7 +73,7 @@ class Fit:
         return cls(
             values["key"],
             values["witnesses"],
-            frozenset(map(tuple, values["heeded"])),
+            Corrections(frozenset(map(tuple, values["heeded"])), implied),
             tuning,
             close_look,
             calibration,
@@ -77,6 +82,9 @@ class Fit:
 
     def _tensors(self) -> dict[str, torch.Tensor]:
         tensors = under("close_look", vars(self.close_look)) if self.close_look else {}
+        tensors |= {
+            f"implied.{n}": torch.from_numpy(example.vector) for n, example in enumerate(self.corrections.implied)
+        }
         if tuning := self.tuning:
             tensors |= {"labels": tuning.labels} | (under("presence", vars(tuning.presence)) if tuning.presence else {})
             tensors |= under("region", tuning.region.state_dict()) if tuning.region else {}

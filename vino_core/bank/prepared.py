@@ -29,8 +29,6 @@ STEP = 200
 
 GroupKey = tuple[int | None, str]
 """A label id, and "positive", "negative" or "text"."""
-Heeded = Collection[tuple[int | None, str]]
-"""The labels and scenes of the negatives that were found to mean "nothing like this"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,18 +37,14 @@ class Group:
     slots: Slots = field(default_factory=Slots)
     crops: tuple[bytes, ...] = ()
     """Of the first few examples."""
-    places: tuple[Place | None, ...] = ()
-    """Of every example. Crops and texts have none."""
-
-    @cached_property
-    def scenes(self) -> set[str]:
-        return {place.scene for place in self.places if place}
+    scenes: tuple[str, ...] = ()
+    """Of every example. Empty for a crop or a text."""
+    places: tuple[Place, ...] = ()
+    """Of those that were marked as boxes."""
 
     def without(self, scenes: Collection[str]) -> "Group":
-        if self.scenes.isdisjoint(scenes):
-            return self
-        marked = [index for index, place in enumerate(self.places) if place and place.scene in scenes]
-        return replace(self, slots=self.slots.without(marked))
+        marked = [index for index, scene in enumerate(self.scenes) if scene in scenes]
+        return replace(self, slots=self.slots.without(marked)) if marked else self
 
     def at(self, level: int) -> Slots:
         return Slots(tuple(np.split(vector, 2)[level] for vector in self.slots.vectors), self.slots.counts)
@@ -61,7 +55,7 @@ class Group:
 
     @cached_property
     def size(self) -> float | None:
-        sizes = [math.log(size_of(place.box)) for place in self.places if place]
+        sizes = [math.log(size_of(place.box)) for place in self.places]
         return math.exp(float(np.median(sizes))) if sizes else None
 
 
@@ -103,7 +97,7 @@ class PreparedBank:
     def mistakes(self) -> list[tuple[int | None, Place]]:
         """Every box that was marked as wrong, and for which label."""
         groups = [(label, group) for (label, kind), group in self.groups.items() if kind == "negative"]
-        return [(label, place) for label, group in groups for place in group.places if place]
+        return [(label, place) for label, group in groups for place in group.places]
 
     def without(self, scene: str) -> tuple["PreparedBank", set[int]]:
         """The bank as if nothing had been marked in one scene, so that an example is not matched against itself.
@@ -118,21 +112,11 @@ class PreparedBank:
     def positives(self, label: int) -> Group:
         return self.groups[label, "positive"]
 
-    def unsure(self, label: int | None) -> set[str]:
-        """The scenes whose negatives may only mean that one box lay badly.
+    def negatives(self, label: int | None, level: int) -> Slots:
+        return self.groups.get((label, "negative"), Group()).at(level)
 
-        Beside an example of the same label, a negative is a contrast that the user drew on purpose.
-        """
-        beside = [self.positives(own).scenes for own in self.label_ids if label in (None, own)]
-        return self.groups.get((label, "negative"), Group()).scenes.difference(*beside)
-
-    def negatives(self, label: int | None, level: int, heeded: Heeded) -> Slots:
-        if (group := self.groups.get((label, "negative"))) is None:
-            return Slots()
-        return group.without({scene for scene in self.unsure(label) if (label, scene) not in heeded}).at(level)
-
-    def class_slots(self, label: int, level: int, heeded: Heeded) -> ClassSlots:
-        return ClassSlots(self.positives(label).at(level), self.negatives(label, level, heeded))
+    def class_slots(self, label: int, level: int) -> ClassSlots:
+        return ClassSlots(self.positives(label).at(level), self.negatives(label, level))
 
     @property
     def nbytes(self) -> int:
@@ -197,13 +181,15 @@ def _extended(
 ) -> Group:
     embedded = [Embedded.from_bytes(derived[example_key(entry.example)]) for entry in members]
     places = [
-        Place(entry.scene, entry.example.views[0].box, item.looks) if entry.example.kind == "box" else None
+        Place(entry.scene, entry.example.views[0].box, item.looks)
         for entry, item in zip(members, embedded, strict=True)
+        if entry.example.kind == "box"
     ]
     return Group(
         group.keys + tuple(entry.example.key for entry in members),
         group.slots.added((item.vector for item in embedded), rules, compared),
         (group.crops + tuple(item.crop for item in embedded))[:CROPS_A_CLASS],
+        group.scenes + tuple(entry.scene if entry.example.kind == "box" else "" for entry in members),
         group.places + tuple(places),
     )
 

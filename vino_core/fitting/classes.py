@@ -95,9 +95,8 @@ def _crops(
     scenes = {sheet.scene for sheet in checked}
     for label in bank.label_ids:
         group = bank.positives(label)
-        places = [place.scene if place else "" for place in group.places]
-        rest = [(data, scene) for data, scene in zip(group.crops, places, strict=False) if scene not in scenes]
-        own = [(load_picture(data).pixels, label, -1) for data, _ in rest[:most]] + crops[label]
+        rest = [data for data, scene in zip(group.crops, group.scenes, strict=False) if scene not in scenes]
+        own = [(load_picture(data).pixels, label, -1) for data in rest[:most]] + crops[label]
         turned = ((image.transpose(turn), label, fold) for turn in TURNS for image, _, fold in own)
         crops[label] = list(islice(chain(own, turned), most))
         yield []

@@ -1,19 +1,27 @@
-"""Telling a negative that means "nothing like this" from one that marks a badly placed box on a right object.
+"""Reading what a user meant by marking detections as wrong, from the detections that they left standing.
 
-A user who marks one detection as wrong leaves the others in that image standing. A negative that would weaken nearly
-all of those is taken for a complaint about its own box.
+A negative that would weaken nearly all of those is taken for a complaint about its own box, not its object.
+And those that score above the marked ones are taken for right, and join the examples.
 """
 
-from collections.abc import Mapping, Sequence
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
+import numpy as np
 from torch import Tensor
 from torchvision.ops import nms
 
-from vino_core.bank.prepared import Heeded, PreparedBank
-from vino_core.data.tensors import areas, intersection
+from vino_core.bank.corrections import Corrections, Implied, Marks
+from vino_core.bank.prepared import PreparedBank
+from vino_core.data.tensors import areas, intersection, iou
 from vino_core.fitting.sample import NO_LABEL, Sheet
 from vino_core.fitting.windows import Seen, look_through
+from vino_core.inference.search import Survey, level_of, search
 from vino_core.modeling.fusion.evidence import unlike_negatives
+from vino_core.modeling.prompt_encoder import encode_prompts
+from vino_core.modeling.vino import Candidates
 from vino_core.modeling.weights import Weights
 from vino_core.runtime.jobs import Job
 
@@ -22,34 +30,77 @@ UNHARMED = 0.8
 SPARED_SHARE = 0.35
 FAINT = 0.25
 """Of the best score in the window."""
+IMPLIED_A_WINDOW, IMPLIED_A_CLASS = 3, 10
+DETECTED, IMPLIED_FLOOR = 0.01, 0.05
+"""A negative that scores under the first was drawn, not found, and implies nothing."""
 
 
-def heed(weights: Weights, bank: PreparedBank, sheets: Sequence[Sheet], pictures: Mapping[str, bytes]) -> Job[Heeded]:
-    verdicts: dict[tuple[int | None, str], bool] = {}
+def read_corrections(
+    weights: Weights, bank: PreparedBank, sheets: Sequence[Sheet], pictures: Mapping[str, bytes]
+) -> Job[Corrections]:
+    verdicts: dict[Marks, bool] = {}
+    wrong: dict[int, list[float]] = defaultdict(list)
+    standing: dict[int, list[tuple[float, Implied]]] = defaultdict(list)
+    unheeding = Corrections().applied_to(bank)
     for sheet in sheets:
         (seen,) = yield from look_through(sheet, pictures)
         own = {number: (None if number == NO_LABEL else number, sheet.scene) for number in sheet.labels}
-        (labels, before), (_, after) = (_scores(weights, bank, seen, heeded) for heeded in ((), own.values()))
-        for number, key in own.items():
-            if (rows := (labels == number) | (number == NO_LABEL)).any():
-                marks = seen.boxes[:-1][seen.labels[:-1] == number]
-                spared = _spares(seen.features.boxes, before[rows].amax(0), after[rows].amax(0), marks)
-                verdicts[key] = verdicts.get(key, True) and spared
-    return frozenset(key for key, heeded in verdicts.items() if heeded)
-
-
-def _scores(weights: Weights, bank: PreparedBank, seen: Seen, heeded: Heeded) -> tuple[Tensor, Tensor]:
-    """The classes' label ids, and their scores for the proposals, which do not depend on the bank as the peaks do."""
-    survey = seen.survey(weights, bank, heeded)
-    return survey.labels, (survey.every.scores * unlike_negatives(survey.evidence.scalars))[
-        :, : len(seen.features.boxes)
+        before, after = (
+            seen.survey(weights, b) for b in (unheeding, Corrections(frozenset(own.values())).applied_to(bank))
+        )
+        found, _ = search(weights.network, before)
+        for number, marks in own.items():
+            boxes = seen.boxes[:-1][seen.labels[:-1] == number]
+            verdicts[marks] = verdicts.get(marks, True) and _spares(before, after, number, boxes)
+            scores = (found.scores * (found.classes == number) * (iou(boxes[:, None], found.boxes) > 0.5)).amax(1)
+            wrong[number] += scores[scores > DETECTED].tolist()
+        for score, example in _left_standing(found, seen, after, bank):
+            standing[example.label].append((score, example))
+    implied = [
+        example
+        for label, offers in standing.items()
+        for score, example in sorted(offers, key=lambda offer: -offer[0])[:IMPLIED_A_CLASS]
+        if wrong[label] and score > statistics.median(wrong[label])
     ]
+    return Corrections(frozenset(marks for marks, spared in verdicts.items() if spared), implied)
 
 
-def _spares(boxes: Tensor, before: Tensor, after: Tensor, marks: Tensor) -> bool:
-    """Whether a good part of the unmarked detections is unharmed, or fewer are harmed than were marked."""
-    apart = (intersection(boxes[:, None], marks) < 0.3 * areas(boxes)[:, None]).all(1)
-    others = nms(boxes, before, 0.4)
-    others = others[apart[others] & (before[others] > FAINT * before.max())]
-    unharmed = after[others] > UNHARMED * before[others]
-    return bool((~unharmed).sum() < len(marks) or before[others][unharmed].sum() >= SPARED_SHARE * before[others].sum())
+def _left_standing(
+    found: Candidates, seen: Seen, heeding: Survey, bank: PreparedBank
+) -> Iterator[tuple[float, Implied]]:
+    """Each class's best whole detections that are neither marked nor near copies of a marked one."""
+    found = found[nms(found.boxes, found.scores, 0.4)]
+    classes = (found.classes[:, None] == heeding.labels).int().argmax(1)
+    unlike = unlike_negatives(
+        heeding.evidence.scalars[classes, iou(found.boxes[:, None], heeding.evidence.queries).argmax(1)]
+    )
+    whole = ((found.boxes > 0.005) & (found.boxes < 0.995)).all(1)
+    found = found[whole & _apart(found.boxes, seen.boxes) & (unlike > 0.5) & (found.scores > IMPLIED_FLOOR)]
+    level = level_of(seen.scale)
+    for label in sorted(set(found.classes.tolist()) & set(bank.label_ids)):
+        best, usual = found[found.classes == label][:IMPLIED_A_WINDOW], np.split(bank.positives(label).mean, 2)
+        prompts = encode_prompts(heeding.image.features, best.boxes, seen.where.aspect, seen.scale)
+        # It was seen at one level only, and nobody drew its box. For the rest it takes the class's mean.
+        prompts = replace(prompts, habit=bank.prompts([usual[level]] * len(best.scores)).habit)
+        for score, vector in zip(best.scores.tolist(), prompts.flat().cpu().numpy(), strict=True):
+            yield score, Implied(label, seen.sheet.scene, np.concatenate([*usual[:level], vector, *usual[level + 1 :]]))
+
+
+def _spares(before: Survey, after: Survey, label: int, marks: Tensor) -> bool:
+    """Whether a good part of the unmarked detections is unharmed, or fewer are harmed than were marked.
+
+    It goes by the proposals, which do not depend on the bank as the peaks do.
+    """
+    boxes, rows = before.image.features.boxes, (before.labels == label) | (label == NO_LABEL)
+    old, new = (
+        (s.every.scores * unlike_negatives(s.evidence.scalars) * rows[:, None]).amax(0)[: len(boxes)]
+        for s in (before, after)
+    )
+    others = nms(boxes, old, 0.4)
+    others = others[_apart(boxes[others], marks) & (old[others] > FAINT * old.max())]
+    unharmed = new[others] > UNHARMED * old[others]
+    return bool((~unharmed).sum() < len(marks) or old[others][unharmed].sum() >= SPARED_SHARE * old[others].sum())
+
+
+def _apart(boxes: Tensor, marks: Tensor) -> Tensor:
+    return (intersection(boxes[:, None], marks) < 0.3 * areas(boxes)[:, None]).all(1)

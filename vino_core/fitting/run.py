@@ -8,12 +8,12 @@ from torch import Tensor
 
 from vino_core.bank.contents import Contents
 from vino_core.bank.fit import Fit
-from vino_core.bank.prepared import Heeded, PreparedBank
+from vino_core.bank.prepared import PreparedBank
 from vino_core.data.boxes import placed_in
 from vino_core.data.tensors import iou
 from vino_core.fitting.calibrating import calibrate, calibrate_roughly
 from vino_core.fitting.classes import earned_trust, fit_classes
-from vino_core.fitting.negatives import heed
+from vino_core.fitting.negatives import read_corrections
 from vino_core.fitting.presence import ROWS, Rows, fit_presence
 from vino_core.fitting.region import MOST_VIEWS_A_WINDOW, VIEWS, Pool, Schedule, fit_region
 from vino_core.fitting.reporting import report_on
@@ -57,7 +57,6 @@ class Fitting:
         self.weights, self.matcher, self.bank = weights, matcher, bank
         self.contents, self.pictures, self.progress = contents, pictures, progress
         self.sheets = sheets = sample(contents, bank)
-        self.heeded: Heeded = ()
         self.checked = [sheet for sheet in sheets if sheet.checked]
         scenes = list(dict.fromkeys(sheet.scene for sheet in sheets))
         self.fold_of = {scene: index % FOLDS for index, scene in enumerate(scenes)}
@@ -71,10 +70,9 @@ class Fitting:
         )
         if not (self.bank.label_ids or self.bank.described):
             return fit
-        self.heeded = yield from heed(
-            self.weights, self.bank, sample_of_mistakes(self.contents, self.bank), self.pictures
-        )
-        fit = replace(fit, heeded=self.heeded)
+        mistakes = sample_of_mistakes(self.contents, self.bank)
+        fit = replace(fit, corrections=(yield from read_corrections(self.weights, self.bank, mistakes, self.pictures)))
+        self.bank = fit.corrections.applied_to(self.bank)
         if not self.sheets:
             return fit
         tunings = yield from self._tune(*(yield from self._study()))
@@ -101,7 +99,7 @@ class Fitting:
             bank, fold = self.bank.without(sheet.scene)[0], self.fold_of[sheet.scene]
             self.windows[sheet] = yield from look_through(sheet, self.pictures)
             for seen in self.windows[sheet]:
-                survey = seen.survey(self.weights, bank, self.heeded)
+                survey = seen.survey(self.weights, bank)
                 # In a bank of one scene, its objects are what can be left out.
                 folds = torch.full_like(seen.labels, fold) if len(self.fold_of) > 1 else seen.objects % FOLDS
                 pools.append(Pool.of(seen, survey, self.weights.network.region, folds, views, random))
@@ -140,7 +138,7 @@ class Fitting:
             if fair := [index for index, label in enumerate(seen.labels[:-1].tolist()) if label not in only_there]:
                 found, _ = search(
                     self.weights.network,
-                    seen.survey(self.weights, bank, self.heeded),
+                    seen.survey(self.weights, bank),
                     tunings[self.fold_of[sheet.scene]],
                 )
                 scores += ((iou(seen.boxes[fair, None], found.boxes) > 0.4) * found.scores).amax(1).tolist()
@@ -154,7 +152,7 @@ class Fitting:
             bank, windows = self.bank.without(sheet.scene)[0], self.windows.pop(sheet)
             area, found = windows[0].where.box, []
             for seen in windows:
-                survey = seen.survey(self.weights, bank, self.heeded)
+                survey = seen.survey(self.weights, bank)
                 both = [search(self.weights.network, survey, t)[0] for t in (tunings[self.fold_of[sheet.scene]], None)]
                 found.append(
                     [(seen.where, placed(replace(one, masks=one.masks[:, :0]), seen.where, area)) for one in both]

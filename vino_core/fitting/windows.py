@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from vino_core.bank.prepared import Heeded, PreparedBank
+from vino_core.bank.prepared import PreparedBank
 from vino_core.data.boxes import placed_in, size_of
 from vino_core.data.tensors import areas, intersection, iou, relative
 from vino_core.data.windows import Window
@@ -34,8 +34,8 @@ class Seen:
     objects: Tensor  # N + 1; their indices in the sheet
     cut: Tensor  # M, 4; objects that lie mostly outside the window
 
-    def survey(self, weights: Weights, bank: PreparedBank, heeded: Heeded) -> Survey:
-        return survey(weights, self.features.to(self.boxes.device), bank, self.where.aspect, self.scale, heeded)
+    def survey(self, weights: Weights, bank: PreparedBank) -> Survey:
+        return survey(weights, self.features.to(self.boxes.device), bank, self.where.aspect, self.scale)
 
     def reach(self, queries: Tensor) -> tuple[Tensor, Tensor]:
         """Each query's overlap with its nearest object, as the region head sees it; and which that is."""

@@ -22,7 +22,7 @@ def without_mistakes(found: Candidates, picture: Picture, bank: PreparedBank) ->
         if not look_alike(place.looks[1], look_of(picture, place.box)):
             continue
         labels = [own for own in bank.label_ids if label in (None, own)]
-        right = [p.box for own in labels for p in bank.positives(own).places if p and p.scene == place.scene]
+        right = [p.box for own in labels for p in bank.positives(own).places if p.scene == place.scene]
         overlap, nearest = iou(boxes[:, None], boxes.new_tensor([place.box, *right])).max(1)
         wrong = (overlap > SAME_DETECTION) & (nearest == 0)
         kept &= ~(wrong if label is None else wrong & (found.classes == label))

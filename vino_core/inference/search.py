@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from vino_core.bank.prepared import CLOSE, WHOLE, Heeded, PreparedBank
+from vino_core.bank.prepared import CLOSE, WHOLE, PreparedBank
 from vino_core.bank.slots import Slots
 from vino_core.bank.stacking import ClassSlots, stack_classes
 from vino_core.data.tensors import shifted
@@ -49,25 +49,27 @@ class Survey:
         return vectors, best.logit(1e-5)[:, None]
 
 
+def level_of(scale: float) -> int:
+    return CLOSE if scale < CLOSE_BELOW else WHOLE
+
+
 @torch.no_grad()
-def survey(
-    weights: Weights, features: Features, bank: PreparedBank, aspect: float, scale: float, heeded: Heeded = ()
-) -> Survey:
+def survey(weights: Weights, features: Features, bank: PreparedBank, aspect: float, scale: float) -> Survey:
     """`scale` is the window's side over its image's."""
-    config, level = weights.config, CLOSE if scale < CLOSE_BELOW else WHOLE
+    config, level = weights.config, level_of(scale)
     whitening = bank.whitenings[level] or Whitening.of(
         weights.prior.with_scene(Moments.of(features)), weights.variation
     )
     image = Whitened(features, whitening)
     labels = _shortlist(image, bank, level)
-    classes, trust = [bank.class_slots(label, level, heeded) for label in labels], [1.0] * len(labels)
+    classes, trust = [bank.class_slots(label, level) for label in labels], [1.0] * len(labels)
     for label, box, sureness in _described(features, bank):
         prompt = encode_prompts(features, box[None], aspect, scale).flat().cpu().numpy()
         labels.append(label)
-        classes.append(ClassSlots(Slots().added(prompt, SlotRules(), 0), bank.negatives(label, level, heeded)))
+        classes.append(ClassSlots(Slots().added(prompt, SlotRules(), 0), bank.negatives(label, level)))
         trust.append(sureness)
 
-    stacked = stack_classes(classes, bank.negatives(None, level, heeded), features)
+    stacked = stack_classes(classes, bank.negatives(None, level), features)
     evidence = gather_evidence(image, stacked, aspect, scale)
     every, like = weights.network.align(evidence, config.fusion, config.alignment), features.boxes
     habits = likely_offsets(stacked.mean, stacked.examples)
