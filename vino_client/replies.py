@@ -71,6 +71,7 @@ class CheckedImage(BaseModel):
     region: tuple[float, float, float, float]
     boxes: list[CheckedBox]
     source: str | None
+    unchecked_labels: list[str] = Field(default=[], description="Labels that the bank gained after this check")
 
 
 class CheckedList(BaseModel):

@@ -18,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 from vino_client.replies import ProblemDocument
 from vino_core.engine import Engine
 from vino_core.errors import InputError, WeightsError
-from vino_server.api import banks, checked, detect, probes, report, transfer
+from vino_server.api import banks, checked, detect, images, probes, report, transfer, upkeep
 from vino_server.api.gate import CLIENT_LEFT, Gate
 from vino_server.label_studio import routes as label_studio
 from vino_server.messages.problems import NO_ROOM, Problem, invalid_fields, refusal
@@ -59,7 +59,7 @@ def create_app(settings: Settings, engine: Engine, on_failure: Callable[[], None
     # The gate checks the key. This only gives the docs page its Authorize button.
     key = [Depends(HTTPBearer(auto_error=False))]
     problems: dict[int | str, dict[str, Any]] = {"4XX": {"model": ProblemDocument, "description": "RFC 9457 problem"}}
-    for module in (detect, banks, checked, report, transfer, label_studio):
+    for module in (detect, banks, checked, report, transfer, upkeep, images, label_studio):
         app.include_router(module.router, dependencies=key, responses=problems)
     app.include_router(probes.router)
     app.mount("/page", StaticFiles(directory=PAGE))

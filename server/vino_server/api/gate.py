@@ -22,7 +22,7 @@ from vino_server.monitoring.metrics import Metrics
 from vino_server.settings import Settings
 
 PROBES = ("/healthz", "/readyz", "/metrics")
-GUARDED = ("/banks", "/detect", "/label-studio")
+GUARDED = ("/banks", "/detect", "/images", "/label-studio", "/user")
 SLOWEST_UPLOAD = 20_000
 """Bytes a second."""
 CLIENT_LEFT = 499

@@ -33,7 +33,13 @@ def checked_image_of(record: CheckedRecord, bank: Bank) -> CheckedImage:
     rows = zip(image.boxes, image.label_ids, strict=True)
     boxes = [CheckedBox(label=bank.labels[id].name, label_id=id, box=box) for box, id in rows]
     return CheckedImage(
-        id=record.id, width=image.width, height=image.height, region=image.region, boxes=boxes, source=record.source
+        id=record.id,
+        width=image.width,
+        height=image.height,
+        region=image.region,
+        boxes=boxes,
+        source=record.source,
+        unchecked_labels=[label.name for id, label in bank.labels.items() if id >= image.labels_known],
     )
 
 

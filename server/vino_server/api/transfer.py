@@ -1,6 +1,7 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import IO, Any
 
@@ -28,9 +29,9 @@ IMPORT_BODY: dict[str, Any] = {
 
 
 @router.get("/{name}/export", response_class=Response, responses={200: {"content": {"application/zip": {}}}})
-async def export_bank(place: BankPlace, parts: Parts) -> Response:
-    """The bank's pictures, boxes and labels at one revision, as one file."""
-    file = await parts.banks.call(_exported, parts.store, place)
+async def export_bank(place: BankPlace, parts: Parts, example: str | None = None) -> Response:
+    """The bank's pictures, boxes and labels at one revision, as one file. With an `example`'s id, that one alone."""
+    file = await parts.banks.call(_exported, parts.store, place, example)
 
     def chunks() -> Iterator[bytes]:
         with file:
@@ -41,12 +42,17 @@ async def export_bank(place: BankPlace, parts: Parts) -> Response:
     return StreamingResponse(chunks(), headers=headers, media_type="application/zip")
 
 
-def _exported(store: Store, place: Place) -> IO[bytes]:
+def _exported(store: Store, place: Place, example: str | None) -> IO[bytes]:
     """Written out first, so that a deletion meanwhile cannot leave the client with half a bank."""
     for _ in range(5):
         with ExitStack() as unless_whole:
             file = unless_whole.enter_context(tempfile.TemporaryFile())
-            if write_archive(file, store.existing(place), partial(store.pictures, place)):
+            bank = store.existing(place)
+            if example is not None:
+                bank = edits.without_unused_labels(
+                    replace(bank, records={example: edits.record_of(bank, example)}, checked={})
+                )
+            if write_archive(file, bank, partial(store.pictures, place)):
                 unless_whole.pop_all()
                 return file
     raise Problem(503, f"bank {place.bank} keeps losing examples during the export; try again", retry_after=2)

@@ -95,6 +95,32 @@ def with_label(bank: Bank, label_id: int, changes: Mapping[str, object]) -> Bank
     return _relabelled(bank, bank.labels | {label_id: label})
 
 
+def with_labels_joined(bank: Bank, label_id: int, into: int) -> Bank:
+    """Negatives of either label that lie on an object of the other go: they only told the two apart."""
+    label_of(bank, label_id)
+    label_of(bank, into)
+    if label_id == into:
+        raise Problem(422, "into: a label cannot be merged with itself; give another label's id")
+
+    def moved(record: Record) -> Record:
+        return record.model_validate(dict(record) | {"label_id": into}) if record.label_id == label_id else record
+
+    def joined(record: CheckedRecord) -> CheckedRecord:
+        """An image that spoke of the label now speaks of `into`, unless it would then speak of a third as well."""
+        ids, known = tuple(into if id == label_id else id for id in record.image.label_ids), record.image.labels_known
+        if label_id < known <= into and not any(known <= id < into for id in bank.labels):
+            known = into + 1
+        image = replace(record.image, label_ids=ids, labels_known=known)
+        return record.model_validate(dict(record) | {"image": image})
+
+    records = [moved(record) for record in bank.records.values()]
+    objects = [record.entry for record in records if record.label_id == into and not record.negative]
+    checked = {id: joined(record) for id, record in bank.checked.items()}
+    kept = [r for r in records if not (r.negative and r.label_id == into and any(o.replaces(r.entry) for o in objects))]
+    latest = sorted({record.id: record for record in kept}.values(), key=lambda record: record.position)
+    return without_unused_labels(replace(bank, records={record.id: record for record in latest}, checked=checked))
+
+
 def merged(bank: Bank, other: Bank) -> Bank:
     """Labels are matched by name, and the bank's own thresholds win."""
     names: dict[int | None, str] = {label_id: label.name for label_id, label in other.labels.items()}
