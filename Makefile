@@ -18,6 +18,7 @@ lint: $(VENV)/.develops
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npx --yes --package typescript@5.9.3 tsc
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

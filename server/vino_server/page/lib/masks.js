@@ -1,6 +1,10 @@
-// COCO's compressed run lengths, as a path to fill.
+// COCO's compressed run lengths.
 
+/** @typedef {{size: [number, number], counts: string}} Mask */
+
+/** @param {string} text */
 function runLengths(text) {
+  /** @type {number[]} */
   const runs = [];
   for (let position = 0; position < text.length; ) {
     let value = 0;
@@ -12,11 +16,15 @@ function runLengths(text) {
       place *= 32;
     } while (digit & 32);
     if (digit & 16) value -= place;
-    runs.push(runs.length > 2 ? value + runs.at(-2) : value);
+    runs.push(runs.length > 2 ? value + runs[runs.length - 2] : value);
   }
   return runs;
 }
 
+/** @param {Mask} mask */
+export const maskArea = (mask) => runLengths(mask.counts).reduce((sum, length, index) => sum + (index % 2) * length, 0);
+
+/** @param {Mask} mask */
 export function maskPath({ size: [height], counts }) {
   const path = new Path2D();
   let start = 0;
