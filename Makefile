@@ -19,6 +19,7 @@ lint: $(VENV)/.develops
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npx --yes --package typescript@5.9.3 tsc
+	npx --yes prettier@3.6.2 --print-width 120 --check "server/vino_server/page/**/*.js"
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -70,7 +70,11 @@ def test_settings_belong_to_their_bank(user):
     user.reload()
     expect(slider).to_have_value(f"{threshold:g}")
     expect(quality).to_have_value("fast")
+    expect(user.total).to_have_text("2")
+    slider.evaluate("slider => { slider.value = 0.15; slider.dispatchEvent(new Event('input')) }")
+    expect(user.total).to_have_text("3")
     user.click("Reset")
+    user.until(lambda: user.http.get(f"/banks/{user.bank}").json()["labels"][0]["threshold"] is None)
     expect(user.total).to_have_text("3")
 
 

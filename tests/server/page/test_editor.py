@@ -25,7 +25,9 @@ def test_corrections_reach_the_bank_when_the_photo_is_checked(user):
     user.press("Delete")
     user.select(RED_BOX)
     user.drag([30, 40, 36, 44])
-    user.drag([56, 64, 60, 70])
+    user.drag([56, 64, 60, 68])
+    user.press("Control+Shift+ArrowDown")
+    user.press("Control+Shift+ArrowDown")
     user.press("2")
     user.select(BLUE_BOX)
     user.press("Backspace")
@@ -44,6 +46,8 @@ def test_corrections_reach_the_bank_when_the_photo_is_checked(user):
     expect(user.badge).to_have_text("Edited")
     expect(user.total).to_have_text("2")
     assert user.checked() == []
+    user.click("Discard my edits")
+    expect(user.total).to_have_text("3")
 
 
 def test_undo_takes_back_only_the_box_being_saved(user):
@@ -82,6 +86,9 @@ def test_stray_gestures_make_no_box(user):
     user.page.get_by_label("Outline each object").check()
     user.drag(EMPTY_SPOT, holding="Space")
     expect(user.page.get_by_label("Outline each object")).to_be_checked()
+    user.click("Fit")
+    user.page.get_by_label("Quality").focus()
+    user.drag(EMPTY_SPOT, holding="Space")
     expect(user.badge).to_have_text("Found")
     expect(user.button("Undo")).to_be_disabled()
     assert len(user.examples()) == 2

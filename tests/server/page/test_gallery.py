@@ -16,9 +16,17 @@ def test_a_folder_is_counted_and_downloaded(user, tmp_path):
     files = {"@a.png": SCENE, "day 2/b.png": SCENE, "c.png": b"junk", "d.jpg": b"", "notes.txt": b"", ".hidden": b""}
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
+    expect(user.page.locator(".welcome")).to_be_visible()
+    screen, dragged = (
+        user.page.context.new_cdp_session(user.page),
+        {"items": [], "files": [str(tmp_path)], "dragOperationsMask": 1},
+    )
+    for kind in ("dragEnter", "dragOver", "drop"):
+        screen.send("Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 200, "data": dragged})
+    expect(user.cards).to_have_count(2)
     with user.page.expect_file_chooser() as chooser:
-        user.click("Choose a folder")
-    chooser.value.set_files(tmp_path)
+        user.click("Add photos", "A folder")
+    chooser.value.set_files(tmp_path)  # The same again, which adds nothing.
     expect(user.page.locator(".notice")).to_contain_text("1 file that is not a photo: notes.txt")
     expect(user.page.locator(".search-line")).to_have_text("6 objects in 2 photos.")
     expect(user.page.locator(".note.bad")).to_contain_text("c.png: It is not a JPEG")
@@ -62,7 +70,7 @@ def test_checking_goes_by_doubt_and_ends_in_a_report(user):
         for number in (4, 2, 3):
             user.sees_photo(f"tray-{number}.png")
             user.press("c")
-    expect(user.page.locator(".figures[data-current=true]")).to_contain_text("It finds 100 in 100 objects.")
+    expect(user.page.locator(".figures[data-current=true]")).to_contain_text("It finds 100% of the objects.")
     assert sorted(check["source"] for check in user.checked()) == ["tray-2.png", "tray-3.png", "tray-4.png"]
 
 

@@ -13,7 +13,10 @@ import { openBank, ownBank, SAMPLE_BANK } from "./session.js";
 /** @param {string} name */
 export const switchBank = (name) => attempt("The bank was not opened.", () => openBank(name));
 
-/** @param {Desk} desk @param {{title: string, action: string, value?: string}} words @param {(api: Api) => Promise<unknown>} make */
+/**
+ * @param {Desk} desk @param {{title: string, action: string, value?: string}} words
+ * @param {(api: Api) => Promise<unknown>} make
+ */
 const askForName = (desk, words, make) =>
   ask({
     ...words,
@@ -21,7 +24,8 @@ const askForName = (desk, words, make) =>
     field: { label: "Name" },
     async submit(value) {
       const name = value.trim();
-      if (!/^(?!\.\.?$)[\w.-]{1,64}$/.test(name)) return "Use up to 64 letters, digits, dots, dashes and underscores, with no spaces or accents.";
+      if (!/^(?!\.\.?$)[\w.-]{1,64}$/.test(name))
+        return "Use up to 64 letters, digits, dots, dashes and underscores, with no spaces or accents.";
       if (name === SAMPLE_BANK) return "That name is kept for the sample.";
       if ((await desk.api.banks()).some((bank) => bank.name === name)) return "There is a bank of that name already.";
       await make(desk.api.at(name));
@@ -30,14 +34,20 @@ const askForName = (desk, words, make) =>
   });
 
 /** @param {Desk} desk */
-export const askForNewBank = (desk) => askForName(desk, { title: "New bank", action: "Create" }, (api) => api.createBank());
+export const askForNewBank = (desk) =>
+  askForName(desk, { title: "New bank", action: "Create" }, (api) => api.createBank());
 
 /** @param {Desk} desk */
 export async function importBank(desk) {
   const [chosen] = await choose({ accept: ".vino,.zip" });
   if (!chosen) return;
-  const value = chosen.name.replace(/\.\w+$/, "").replace(/[^\w.-]+/g, "-").slice(0, 64);
-  askForName(desk, { title: `Import ${chosen.name}`, action: "Import", value }, (api) => api.importBank(chosen.file, "create"));
+  const value = chosen.name
+    .replace(/\.\w+$/, "")
+    .replace(/[^\w.-]+/g, "-")
+    .slice(0, 64);
+  askForName(desk, { title: `Import ${chosen.name}`, action: "Import", value }, (api) =>
+    api.importBank(chosen.file, "create"),
+  );
 }
 
 /** @param {Desk} desk */
@@ -46,7 +56,9 @@ export const exportBank = (desk) =>
 
 /** @param {Desk} desk */
 export function askToDeleteBank(desk) {
-  const holds = desk.bank && `${counted(desk.bank.examples.length, "example")} and ${counted(desk.bank.checked.length, "checked photo")}`;
+  const holds =
+    desk.bank &&
+    `${counted(desk.bank.examples.length, "example")} and ${counted(desk.bank.checked.length, "checked photo")}`;
   ask({
     title: `Delete the bank ${desk.name}?`,
     text: `Its ${holds ?? "contents"} go with it, and its gallery is emptied. This cannot be undone.`,

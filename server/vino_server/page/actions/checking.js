@@ -11,13 +11,19 @@ import { refresh } from "./reading.js";
 
 /** @import { Desk, Editor, Photo } from "../state/types.js" */
 
-/** Turns all that is shown into the user's own marks. @param {Desk} desk @param {Photo} photo */
+/**
+ * Turns all that is shown into the user's own marks.
+ * @param {Desk} desk @param {Photo} photo
+ */
 function seal(desk, photo) {
   const marks = [...boxesOf(desk, photo), ...photo.draft.marks.filter((mark) => mark.gone)];
   redraft(desk, photo, { marks, held: true, whole: true });
 }
 
-/** A photo that has not been seen with its boxes cannot be vouched for. @param {Desk} desk @param {Editor} editor */
+/**
+ * A photo that has not been seen with its boxes cannot be vouched for.
+ * @param {Desk} desk @param {Editor} editor
+ */
 export const canCheck = (desk, { photo, picture, clicks }) =>
   Boolean(picture) && !clicks.length && (isCounted(desk, photo) || standingOf(desk, photo) === "failed");
 
@@ -38,7 +44,10 @@ export function checkAndGoOn(desk, editor) {
   openPhoto(desk, nextToCheck(desk));
 }
 
-/** Its boxes stay as a draft, so checking it again undoes this. @param {Desk} desk @param {Photo} photo */
+/**
+ * Its boxes stay as a draft, so checking it again undoes this.
+ * @param {Desk} desk @param {Photo} photo
+ */
 export const uncheck = (desk, photo) =>
   attempt(`${photo.name} is still checked.`, async () => {
     if (!checkOf(desk, photo)) return;

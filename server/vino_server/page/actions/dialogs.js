@@ -5,7 +5,10 @@ import { notify, set, state } from "../state/state.js";
 
 /** @import { Dialog } from "../state/types.js" */
 
-/** Work that was ended by a change of bank or user has nothing to report. @param {unknown} error */
+/**
+ * Work that was ended by a change of bank or user has nothing to report.
+ * @param {unknown} error
+ */
 export const wasEnded = (error) => error instanceof DOMException && error.name === "AbortError";
 /** @param {Dialog} dialog */
 export const ask = (dialog) => set(state, { dialog });

@@ -17,10 +17,14 @@ const namedBoxes = (desk, photo) => boxesOf(desk, photo).filter((box) => box.lab
 function save(desk, ending, data) {
   download(`${desk.name}-${ending}`, data);
   const behind = desk.photos.filter((photo) => wantsSearch(desk, photo)).length;
-  if (behind) notify({ text: `The search has ${counted(behind, "photo")} to go. Download again when it has finished.` });
+  if (behind)
+    notify({ text: `The search has ${counted(behind, "photo")} to go. Download again when it has finished.` });
 }
 
-/** A spreadsheet would run text that begins like a formula. @param {string | number | boolean} value */
+/**
+ * A spreadsheet would run text that begins like a formula.
+ * @param {string | number | boolean} value
+ */
 function cell(value) {
   const text = typeof value === "string" && /^\s*[=+\-@]/.test(value) ? `'${value}` : String(value);
   return /[",;\t\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
@@ -35,13 +39,24 @@ export function downloadCounts(desk) {
     const truncated = !isSettled(desk, photo) && Boolean(photo.search?.truncated);
     const figures = [...names.map((name) => counts.get(name) ?? 0), boxes.length, truncated];
     const error = photo.unreadable || photo.unsaved || (photo.failed?.reason ?? "");
-    return [photo.name, ...figures.map((figure) => (isCounted(desk, photo) ? figure : "")), standingOf(desk, photo), doubtOf(desk, photo) ?? "", error];
+    return [
+      photo.name,
+      ...figures.map((figure) => (isCounted(desk, photo) ? figure : "")),
+      standingOf(desk, photo),
+      doubtOf(desk, photo) ?? "",
+      error,
+    ];
   });
-  const lines = [["file", ...names, "total", "truncated", "status", "doubt", "error"], ...rows].map((row) => `${row.map(cell)}\r\n`);
+  const lines = [["file", ...names, "total", "truncated", "status", "doubt", "error"], ...rows].map(
+    (row) => `${row.map(cell)}\r\n`,
+  );
   save(desk, "counts.csv", new Blob(["\ufeff", ...lines], { type: "text/csv" })); // Excel needs the mark.
 }
 
-/** A photo with no count is left out, since an empty list of boxes would say that it has no objects. @param {Desk} desk */
+/**
+ * A photo with no count is left out, since an empty list of boxes would say that it has no objects.
+ * @param {Desk} desk
+ */
 export function downloadBoxes(desk) {
   const photos = sorted(desk, "name").filter((photo) => photo.width && isCounted(desk, photo));
   let spare = Math.max(-1, ...(desk.bank?.labels.map((label) => label.id) ?? []));
@@ -64,7 +79,14 @@ export function downloadBoxes(desk) {
     categories: [...ids].map(([name, id]) => ({ id, name })),
     images: photos.map((photo, index) => {
       const { name, width, height, region } = photo;
-      return { id: index + 1, file_name: name, width, height, status: standingOf(desk, photo), region: region ?? undefined };
+      return {
+        id: index + 1,
+        file_name: name,
+        width,
+        height,
+        status: standingOf(desk, photo),
+        region: region ?? undefined,
+      };
     }),
     annotations: annotations.map((annotation, index) => ({ id: index + 1, ...annotation })),
   };

@@ -2,7 +2,17 @@
 
 import { mapRect, nearest, shifted, sides, within } from "../lib/geometry.js";
 import { tidied } from "../lib/words.js";
-import { boxesOf, frameOf, labelNamed, lessonKey, lessonsDue, lessonsOf, selectedIn, visibleIn } from "../state/boxes.js";
+import {
+  boxesOf,
+  frameOf,
+  labelNamed,
+  lessonKey,
+  lessonsDue,
+  lessonsOf,
+  nextLabel,
+  selectedIn,
+  UNTOUCHED,
+} from "../state/boxes.js";
 import { keep, set, setPhoto } from "../state/state.js";
 import { attempt } from "./dialogs.js";
 
@@ -14,7 +24,14 @@ const ENOUGH_EXAMPLES = 5;
 export const LEAST_SIDE = 2;
 
 /** @param {Rect} rect @param {string} label @returns {Box} */
-export const newMark = (rect, label) => ({ id: `mark ${Math.random()}`, rect, first: rect, label, score: null, drawn: false });
+export const newMark = (rect, label) => ({
+  id: `mark ${Math.random()}`,
+  rect,
+  first: rect,
+  label,
+  score: null,
+  drawn: false,
+});
 
 /** @param {Desk} desk @param {Photo} photo */
 export function stepsOf(desk, photo) {
@@ -23,7 +40,10 @@ export function stepsOf(desk, photo) {
   return steps;
 }
 
-/** One step that can be undone. @param {Desk} desk @param {Photo} photo @param {Draft} draft */
+/**
+ * One step that can be undone.
+ * @param {Desk} desk @param {Photo} photo @param {Draft} draft
+ */
 export function redraft(desk, photo, draft) {
   const steps = stepsOf(desk, photo);
   set(steps, { past: [...steps.past, photo.draft], future: [] });
@@ -57,34 +77,46 @@ function needsExamples(desk, photo, name) {
 }
 
 /** @param {Desk} desk @param {Photo} photo @param {Rect} rect @param {{label?: string, drawn?: boolean}} options */
-export function addBox(desk, photo, rect, { label = desk.kept.label, drawn = true } = {}) {
+export function addBox(desk, photo, rect, { label = nextLabel(desk), drawn = true } = {}) {
   const box = { ...newMark(rect, label), drawn, teach: Boolean(label) && needsExamples(desk, photo, label) };
   put(desk, photo, box);
   if (desk.editor?.photo === photo) select(desk, label ? undefined : box);
 }
 
-/** It counts against the label of the box under it, or else against all. @param {Desk} desk @param {Photo} photo @param {Rect} rect */
+/**
+ * It counts against the label of the box under it, or else against all.
+ * @param {Desk} desk @param {Photo} photo @param {Rect} rect
+ */
 export function addNegative(desk, photo, rect) {
   put(desk, photo, { ...(nearest(boxesOf(desk, photo), rect, 0.2) ?? newMark(rect, "")), gone: true, teach: true });
 }
 
 /** @param {Desk} desk @param {Editor} editor @param {Point} point */
 export async function addBoxAt(desk, editor, point) {
-  const [{ photo }, { label }] = [editor, desk.kept];
+  const [{ photo }, label] = [editor, nextLabel(desk)];
   set(editor, { clicks: [...editor.clicks, point] });
   await attempt("The click made no box.", async () => {
     const rect = within(await desk.api.boxAt(await desk.shelf.file(photo), point), frameOf(photo));
-    addBox(desk, photo, rect, { label: labelNamed(desk, label) ? label : desk.kept.label, drawn: false });
+    addBox(desk, photo, rect, { label: labelNamed(desk, label) ? label : nextLabel(desk), drawn: false });
   });
   set(editor, { clicks: editor.clicks.filter((other) => other !== point) });
 }
+
+/**
+ * The boxes that the arrows go through.
+ * @param {Desk} desk @param {Editor} editor
+ */
+export const inTurn = (desk, { photo, crops }) =>
+  boxesOf(desk, photo).filter(({ label }) => !crops || label === desk.kept.label);
 
 /** @param {Desk} desk @param {Box} [box] */
 export function select(desk, box) {
   if (!desk.editor) return;
   commitName(desk);
-  const place = box ? visibleIn(desk, desk.editor.photo).indexOf(box) : desk.editor.place;
-  set(desk.editor, { selected: box?.id ?? "", place, typed: box && !box.label && !box.gone ? "" : null, spotlight: null });
+  set(desk.editor, { selected: box?.id ?? "", typed: box && !box.label && !box.gone ? "" : null, spotlight: null });
+  const boxes = inTurn(desk, desk.editor);
+  const place = boxes.findIndex(({ id }) => id === box?.id);
+  if (box) set(desk.editor, { around: { before: boxes[place - 1]?.id, after: boxes[place + 1]?.id } });
 }
 
 /** @param {Desk} desk @param {(box: Box, photo: Photo) => Partial<Box>} change */
@@ -95,14 +127,23 @@ function changeSelected(desk, change) {
 
 /** @param {Desk} desk @param {Rect} rect */
 export function reshape(desk, rect) {
-  if (Math.min(...sides(rect)) >= LEAST_SIDE) changeSelected(desk, () => ({ rect, score: null, drawn: true, mask: undefined }));
+  if (Math.min(...sides(rect)) >= LEAST_SIDE)
+    changeSelected(desk, () => ({ rect, score: null, drawn: true, mask: undefined }));
 }
 
 /** @param {Desk} desk @param {Editor} editor @param {Point} by @param {boolean} resizing */
 export function nudge(desk, editor, by, resizing) {
   const [rect, frame] = [selectedIn(desk)?.rect, frameOf(editor.photo)];
   if (!rect) return;
-  reshape(desk, resizing ? within(mapRect(rect, (value, index) => value + (by[index - 2] ?? 0)), frame) : shifted(rect, by, frame));
+  reshape(
+    desk,
+    resizing
+      ? within(
+          mapRect(rect, (value, index) => value + (by[index - 2] ?? 0)),
+          frame,
+        )
+      : shifted(rect, by, frame),
+  );
 }
 
 /** @param {Desk} desk @param {string} label */
@@ -111,10 +152,17 @@ export function labelSelected(desk, label) {
   if (!box || box.label === label) return;
   const isNew = !box.label || !labelNamed(desk, label);
   if (isNew && !box.gone) keep(desk, { label });
-  changeSelected(desk, (box, photo) => ({ label, score: null, teach: box.teach || (isNew && needsExamples(desk, photo, label)) }));
+  changeSelected(desk, (box, photo) => ({
+    label,
+    score: null,
+    teach: box.teach || (isNew && needsExamples(desk, photo, label)),
+  }));
 }
 
-/** A name counts however its typing ends, unless by Escape. @param {Desk} desk */
+/**
+ * A name counts however its typing ends, unless by Escape.
+ * @param {Desk} desk
+ */
 export function commitName(desk) {
   const name = tidied(desk.editor?.typed ?? "");
   if (!desk.editor || !name) return;
@@ -129,8 +177,18 @@ export const toggleExample = (desk) => changeSelected(desk, (box) => ({ gone: fa
 export function deleteSelected(desk, teach) {
   if (!desk.editor || !selectedIn(desk)) return;
   changeSelected(desk, () => ({ gone: true, teach }));
-  set(desk.editor, { selected: "", typed: null, place: desk.editor.place - 1 });
+  set(desk.editor, { selected: "", typed: null });
 }
 
-/** Lets a new search in. The user's own marks stay. @param {Desk} desk @param {Photo} photo */
+/**
+ * Lets a new search in. The user's own marks stay.
+ * @param {Desk} desk @param {Photo} photo
+ */
 export const release = (desk, photo) => redraft(desk, photo, { ...photo.draft, held: false, whole: false });
+
+/**
+ * Examples stay, since they are in the bank.
+ * @param {Desk} desk @param {Photo} photo
+ */
+export const discard = (desk, photo) =>
+  redraft(desk, photo, { ...UNTOUCHED, marks: photo.draft.marks.filter((mark) => mark.teach) });

@@ -14,7 +14,10 @@ import { refresh, relabel } from "./reading.js";
 export const [LOWEST, HIGHEST] = [0.03, 0.95];
 const LONGEST_NAME = 256;
 
-/** For the next box. Empty asks for a new name. @param {Desk} desk @param {string} label */
+/**
+ * For the next box. Empty asks for a new name.
+ * @param {Desk} desk @param {string} label
+ */
 export function chooseLabel(desk, label) {
   select(desk);
   keep(desk, { label });
@@ -33,7 +36,8 @@ export const askToRename = (desk, label) =>
     async submit(value) {
       const name = tidied(value);
       if (!name || name.length > LONGEST_NAME) return `A name has 1 to ${LONGEST_NAME} characters.`;
-      if (name !== label.name && labelNamed(desk, name)) return "Another label has that name. To make them one, choose Merge.";
+      if (name !== label.name && labelNamed(desk, name))
+        return "Another label has that name. To make them one, choose Merge.";
       await desk.api.changeLabel(label.id, { name });
       withdrawUndos();
       return refresh(desk);
@@ -55,7 +59,9 @@ export function askToMerge(desk, label) {
       withdrawUndos();
       relabel(desk, new Map([[label.name, into.name]]));
       for (const photo of desk.photos) {
-        const detections = photo.search?.detections.map((found) => (found.label_id === label.id ? { ...found, label_id: into.id } : found));
+        const detections = photo.search?.detections.map((found) =>
+          found.label_id === label.id ? { ...found, label_id: into.id } : found,
+        );
         if (photo.search && detections) setPhoto(desk, photo, { search: { ...photo.search, detections } });
       }
       await refresh(desk);
@@ -78,10 +84,16 @@ export const askToDeleteLabel = (desk, label) =>
     },
   });
 
-/** Shows a threshold at once, before it is saved. @param {Desk} desk @param {Label} label @param {number} value */
+/**
+ * Shows a threshold at once, before it is saved.
+ * @param {Desk} desk @param {Label} label @param {number} value
+ */
 export const slide = (desk, label, value) => set(desk, { sliding: { id: label.id, value } });
 
-/** It goes into the bank, so that scripts count as the page does. Null is the model's. @param {Desk} desk @param {Label} label @param {number | null} threshold */
+/**
+ * It goes into the bank, so that scripts count as the page does. Null is the model's.
+ * @param {Desk} desk @param {Label} label @param {number | null} threshold
+ */
 export async function saveThreshold(desk, label, threshold) {
   slide(desk, label, threshold ?? state.model.threshold);
   const { sliding } = desk;
@@ -105,7 +117,8 @@ export const deleteExample = (desk, example) =>
   attempt("The example was not deleted.", async () => {
     const copy = await desk.api.exportBank(example.id);
     await desk.api.forget("prompts", example.id);
-    const undo = () => attempt("The example was not brought back.", () => desk.api.importBank(copy, "merge").then(() => refresh(desk)));
-    notify({ text: "Example deleted.", undo });
+    const undo = () =>
+      attempt("The example was not brought back.", () => desk.api.importBank(copy, "merge").then(() => refresh(desk)));
+    notify({ text: "Example deleted.", topic: example.id, undo });
     await refresh(desk);
   });

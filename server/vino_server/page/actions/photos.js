@@ -18,7 +18,9 @@ const MOST_NAMED = 8;
 
 /** @param {Named} item */
 const mayBePhoto = ({ file: { name, type } }) =>
-  type.startsWith("image/") || !name.includes(".") || ENDINGS.split(",").some((ending) => name.toLowerCase().endsWith(ending));
+  type.startsWith("image/") ||
+  !name.includes(".") ||
+  ENDINGS.split(",").some((ending) => name.toLowerCase().endsWith(ending));
 
 /** @param {Named[]} given */
 export const addPhotos = (given) =>
@@ -28,8 +30,11 @@ export const addPhotos = (given) =>
     const desk = state.desk.name === SAMPLE_BANK ? await openBank(ownBank()) : state.desk;
     const others = files.filter((item) => !mayBePhoto(item)).map(({ name }) => name);
     if (others.length) {
-      const names = others.length > MOST_NAMED ? [...others.slice(0, MOST_NAMED), `${others.length - MOST_NAMED} more`] : others;
-      notify({ text: `Left out ${counted(others.length, "file that is not a photo", "files that are not photos")}: ${listed(names)}.` });
+      const names =
+        others.length > MOST_NAMED ? [...others.slice(0, MOST_NAMED), `${others.length - MOST_NAMED} more`] : others;
+      notify({
+        text: `Left out ${counted(others.length, "file that is not a photo", "files that are not photos")}: ${listed(names)}.`,
+      });
     }
     const photos = files.filter(mayBePhoto);
     if (photos.length > 1) openPhoto(desk);
@@ -47,7 +52,11 @@ export const trySample = () =>
     const [trays, desk] = [await sampleTrays(), await openBank(SAMPLE_BANK)];
     for (const [index, { file, marks }] of trays.entries()) {
       const photo = newPhoto(file.name, file.name);
-      if (!index) photo.draft = { ...photo.draft, marks: marks.map(({ rect, label }) => ({ ...newMark(rect, label), teach: true })) };
+      if (!index)
+        photo.draft = {
+          ...photo.draft,
+          marks: marks.map(({ rect, label }) => ({ ...newMark(rect, label), teach: true })),
+        };
       await shelve(desk, photo, file);
     }
     keep(desk, { label: desk.kept.label || "washer" });
@@ -72,7 +81,10 @@ export const askToRemove = (desk, photos) =>
     submit: () => removePhotos(desk, photos),
   });
 
-/** Lets the background work have another go at what failed. @param {Desk} desk @param {Photo[]} photos */
+/**
+ * Lets the background work have another go at what failed.
+ * @param {Desk} desk @param {Photo[]} photos
+ */
 export function retry(desk, photos) {
   for (const photo of photos) setPhoto(desk, photo, { unreadable: "", unsaved: "", failed: null });
   if (desk.editor) set(desk.editor, { problem: "" });

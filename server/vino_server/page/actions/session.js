@@ -5,6 +5,7 @@ import { openDatabase, Shelf } from "../state/shelf.js";
 import { notify, set, state } from "../state/state.js";
 import { ask } from "./dialogs.js";
 import { openPhoto } from "./navigation.js";
+import { inOrder } from "./shelving.js";
 
 /** @import { Refusal } from "../server/refusal.js" */
 /** @import { Desk } from "../state/types.js" */
@@ -81,7 +82,8 @@ export async function openBank(name) {
   deskLife.abort();
   if (!api || !database) throw deskLife.signal.reason;
   const { signal } = (deskLife = new AbortController());
-  const text = "This browser has no room to keep your work through a reload. Remove some photos, or free some disk space.";
+  const text =
+    "This browser has no room to keep your work through a reload. Remove some photos, or free some disk space.";
   const shelf = new Shelf(database, name, signal, () => notify({ text, bad: true }));
   sessionStorage.setItem(database.name, name);
   if (name !== SAMPLE_BANK) localStorage.setItem(database.name, name);
@@ -107,7 +109,7 @@ export async function openBank(name) {
       seen: { labels: [], ids: [] },
       history: [],
     },
-    photos,
+    photos: inOrder(photos),
     editor: null,
     fit: { report: null, learnt: "", revision: "", progress: 0, problem: "" },
     sliding: null,
@@ -116,6 +118,10 @@ export async function openBank(name) {
     undo: new Map(),
   };
   set(state, { desk });
-  if (kept?.editing) openPhoto(desk, photos.find((photo) => photo.id === kept.open));
+  if (kept?.editing)
+    openPhoto(
+      desk,
+      photos.find((photo) => photo.id === kept.open),
+    );
   return desk;
 }

@@ -39,13 +39,16 @@ export function nextThumbnail(desk) {
 
 /** @param {Desk} desk @param {string} id */
 async function loadExample(desk, id) {
-  desk.thumbnails.set(id, await desk.api.picture("prompts", id).catch((error) => (lasting(error), null)));
+  const picture = await desk.api.picture("prompts", id).catch(lasting);
+  desk.thumbnails.set(id, picture instanceof Blob ? picture : null);
   changed();
 }
 
 /** @param {Desk} desk @param {Photo} photo */
 async function loadThumbnail(desk, photo) {
-  if (!desk.bank?.revision && !desk.photos.some(({ thumbnail }) => thumbnail)) await desk.api.createBank(); // So that the gallery is in the list.
+  if (!desk.bank?.revision && !desk.photos.some(({ thumbnail }) => thumbnail)) {
+    await desk.api.createBank().catch(lasting); // So that the list of banks leads back to this gallery.
+  }
   try {
     const { data, width, height } = await desk.api.preview(await desk.shelf.file(photo), THUMBNAIL_SIDE);
     setPhoto(desk, photo, { thumbnail: data, width, height });

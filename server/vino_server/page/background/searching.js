@@ -24,7 +24,10 @@ export function nextOpenSearch(desk) {
   return desk.sliding && photo.search && !photo.search.faint && !isStale(desk, photo) && (() => addFaint(desk, photo));
 }
 
-/** Searches slow a fit down. So while one runs, only photos with no result at all are searched, and with pauses. @param {Desk} desk @returns {Job} */
+/**
+ * Searches slow a fit down. So while one runs, only photos with no result at all are searched, and with pauses.
+ * @param {Desk} desk @returns {Job}
+ */
 export function nextGallerySearch(desk) {
   if (isTeaching(desk)) return null;
   const fitting = !isFitted(desk) && !desk.fit.problem;
@@ -47,7 +50,10 @@ async function searchOpen(desk, editor) {
   });
 }
 
-/** Null if the bank has changed meanwhile. @param {Desk} desk @param {Photo} photo @param {Fields} more */
+/**
+ * Null if the bank has changed meanwhile.
+ * @param {Desk} desk @param {Photo} photo @param {Fields} more
+ */
 async function detect(desk, photo, more = {}) {
   const [revision, { quality, masks }] = [desk.bank?.revision, desk.kept];
   const options = { quality, masks, provisional: true, max_detections: MOST_BOXES, ...more };
@@ -62,7 +68,8 @@ async function search(desk, photo) {
   const [question, wasFitted] = [questionOf(desk), isFitted(desk)];
   try {
     const found = await detect(desk, photo);
-    if (found && !(photo.draft.held && photo.search)) setPhoto(desk, photo, { search: { ...found, question }, failed: null });
+    if (found && !(photo.draft.held && photo.search))
+      setPhoto(desk, photo, { search: { ...found, question }, failed: null });
     if (found?.provisional && wasFitted) await rest(2); // Another replica has the fit, and this one will soon.
   } catch (error) {
     const failed = { question, reason: lasting(error) };
@@ -70,8 +77,12 @@ async function search(desk, photo) {
   }
 }
 
-/** All that the slider can reach, so that it needs no further request. @param {Desk} desk @param {Photo} photo */
+/**
+ * All that the slider can reach, so that it needs no further request.
+ * @param {Desk} desk @param {Photo} photo
+ */
 async function addFaint(desk, photo) {
   const [{ search }, found] = [photo, await detect(desk, photo, { threshold: LOWEST })];
-  if (found && search && photo.search === search) setPhoto(desk, photo, { search: { ...search, detections: found.detections, faint: true } });
+  if (found && search && photo.search === search)
+    setPhoto(desk, photo, { search: { ...search, detections: found.detections, faint: true } });
 }

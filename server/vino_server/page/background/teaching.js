@@ -46,14 +46,28 @@ function replaceSent(desk, photo, lessons, instead) {
 /** @param {Desk} desk @param {Photo} photo @param {Blob} file @param {Lesson[]} lessons */
 async function addExamples(desk, photo, file, lessons) {
   replaceSent(desk, photo, lessons, lessons);
-  await desk.api.teach(file, photo.name, lessons.map(({ label, rect, negative }) => ({ label: label || null, box: rect, negative })));
+  await desk.api.teach(
+    file,
+    photo.name,
+    lessons.map(({ label, rect, negative }) => ({ label: label || null, box: rect, negative })),
+  );
   await refresh(desk);
-  replaceSent(desk, photo, lessons, lessons.map((lesson) => ({ ...lesson, stored: true })));
+  replaceSent(
+    desk,
+    photo,
+    lessons,
+    lessons.map((lesson) => ({ ...lesson, stored: true })),
+  );
 }
 
 /** @param {Desk} desk @param {Photo} photo @param {Lesson[]} lessons */
 async function withdrawExamples(desk, photo, lessons) {
-  replaceSent(desk, photo, lessons, lessons.map((lesson) => ({ ...lesson, stored: false })));
+  replaceSent(
+    desk,
+    photo,
+    lessons,
+    lessons.map((lesson) => ({ ...lesson, stored: false })),
+  );
   for (const example of lessons.map((lesson) => exampleOf(desk, photo, lesson))) {
     if (example) await desk.api.forget("prompts", example.id).catch(unlessGone);
   }
@@ -66,14 +80,22 @@ async function addCheck(desk, photo, file) {
   const [{ draft, region }, earlier] = [photo, checkOf(desk, photo)];
   const boxes = draft.marks.filter((mark) => !mark.gone);
   const fields = { complete: true, ...(region && { region: JSON.stringify(region) }) };
-  const { checked } = await desk.api.teach(file, photo.name, boxes.map(({ label, rect }) => ({ label, box: rect })), fields);
+  const { checked } = await desk.api.teach(
+    file,
+    photo.name,
+    boxes.map(({ label, rect }) => ({ label, box: rect })),
+    fields,
+  );
   // The server takes its own copy of a photo for another picture, and would keep both checks.
   if (earlier && earlier.id !== checked.id) await desk.api.forget("checked", earlier.id).catch(unlessGone);
   await refresh(desk);
-  setPhoto(desk, photo, { checkedId: checked.id, drawn: boxes.filter((box) => box.drawn).map((box) => String(box.rect)) });
+  setPhoto(desk, photo, {
+    checkedId: checked.id,
+    drawn: boxes.filter((box) => box.drawn).map((box) => String(box.rect)),
+  });
   if (photo.draft !== draft) return;
   desk.undo.delete(photo.id);
   setPhoto(desk, photo, { checking: false, draft: UNTOUCHED, sent: [] });
   const undo = () => uncheck(desk, photo).then(() => openPhoto(desk, photo));
-  notify({ text: `${photo.name} is checked.`, undo: earlier ? undefined : undo });
+  notify({ text: `${photo.name} is checked.`, topic: "checked", undo: earlier ? undefined : undo });
 }

@@ -40,9 +40,12 @@ async function readReport(desk, { revision, learnt }) {
     if (report.revision !== revision) return await refresh(desk);
     set(desk.fit, { report, revision, learnt, progress: 0, problem: "" });
     if (report.f1 === null || desk.kept.history.at(-1)?.learnt === learnt) return;
-    keep(desk, { history: [...desk.kept.history, { learnt, photos: report.checked_images, f1: report.f1 }].slice(-50) });
+    keep(desk, {
+      history: [...desk.kept.history, { learnt, photos: report.checked_images, f1: report.f1 }].slice(-50),
+    });
   } catch (error) {
-    if (error instanceof Refusal && error.progress !== undefined) set(desk.fit, { progress: error.progress, problem: "" });
+    if (error instanceof Refusal && error.progress !== undefined)
+      set(desk.fit, { progress: error.progress, problem: "" });
     set(desk.fit, { problem: lasting(error), revision });
   }
 }

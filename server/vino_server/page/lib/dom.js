@@ -55,7 +55,10 @@ function patchChildren(parent, views, hooks) {
     else parent.insertBefore(node, next);
     const before = rendered.get(node)?.props;
     rendered.set(node, { key: keys[index], props: typeof view === "string" ? {} : view.props });
-    if (typeof view === "string") return void (node.data !== view && (node.data = view));
+    if (typeof view === "string") {
+      if (node.data !== view) node.data = view;
+      return;
+    }
     patchChildren(node, view.children, hooks);
     patchProps(node, before ?? {}, view.props);
     const { after } = view.props;
@@ -67,7 +70,9 @@ function patchChildren(parent, views, hooks) {
 function create(view) {
   if (typeof view === "string") return document.createTextNode(view);
   const [tag, ...classes] = view.selector.split(".");
-  const element = SVG_TAGS.has(tag) ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const element = SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
   if (classes.length) element.classList.add(...classes);
   return element;
 }
@@ -77,12 +82,18 @@ function patchProps(element, before, props) {
   for (const name of Object.keys({ ...before, ...props })) {
     const value = props[name];
     if (name === "key" || name === "after") continue;
-    if (name === "style") Object.entries(props.style ?? {}).forEach((rule) => element.style.setProperty(...rule));
-    // What a handler returns is dropped, since `false` would cancel the event.
-    else if (name.startsWith("on")) element[name] = typeof value === "function" ? (/** @type {Event} */ event) => void value(event) : null;
-    // The user changes these too. An option's value is its text until it is set, so the first time always counts.
-    else if (PROPERTIES.has(name)) (name in before && element[name] === value) || (element[name] = value);
-    else if (value === undefined) element.removeAttribute(name);
-    else if (value !== before[name]) element.setAttribute(name, value);
+    if (name === "style") {
+      for (const rule of Object.entries(props.style ?? {})) element.style.setProperty(...rule);
+    } else if (name.startsWith("on")) {
+      // What a handler returns is dropped, since `false` would cancel the event.
+      element[name] = typeof value === "function" ? (/** @type {Event} */ event) => void value(event) : null;
+    } else if (PROPERTIES.has(name)) {
+      // The user changes these too, so it is the element that they are compared with.
+      if (!(name in before) || element[name] !== value) element[name] = value;
+    } else if (value === undefined) {
+      element.removeAttribute(name);
+    } else if (value !== before[name]) {
+      element.setAttribute(name, value);
+    }
   }
 }

@@ -14,7 +14,10 @@ export function choose(options) {
   });
 }
 
-/** Everything in a drop, with folders opened. @param {DataTransfer} transfer */
+/**
+ * Everything in a drop, with folders opened.
+ * @param {DataTransfer} transfer
+ */
 export async function dropped(transfer) {
   const items = [...transfer.items].map((item) => ({ entry: item.webkitGetAsEntry(), file: item.getAsFile() }));
   const found = items.map(({ entry, file }) => {
@@ -46,7 +49,10 @@ export function download(name, data) {
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
-/** The picture at that size. @param {Blob} data @param {number} width @param {number} height */
+/**
+ * The picture at that size.
+ * @param {Blob} data @param {number} width @param {number} height
+ */
 export async function resized(data, width, height) {
   const picture = await createImageBitmap(data);
   if (picture.width === width && picture.height === height) return data;

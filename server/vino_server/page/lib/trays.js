@@ -15,8 +15,20 @@ function polygon(path, corners, radius) {
 
 /** @type {Record<string, {shades: string[], rings: number[][]}>} */
 const PARTS = {
-  washer: { shades: ["#f4f6f8", "#8d96a0"], rings: [[48, 40], [48, 18]] },
-  nut: { shades: ["#f3d98b", "#9a7426"], rings: [[6, 41], [48, 16]] },
+  washer: {
+    shades: ["#f4f6f8", "#8d96a0"],
+    rings: [
+      [48, 40],
+      [48, 18],
+    ],
+  },
+  nut: {
+    shades: ["#f3d98b", "#9a7426"],
+    rings: [
+      [6, 41],
+      [48, 16],
+    ],
+  },
   screw: { shades: ["#7c8794", "#2d333b"], rings: [] },
 };
 
@@ -67,4 +79,5 @@ async function tray(name, seed) {
 }
 
 /** Each comes with example boxes for some washers and nuts. The screws are left for the user. */
-export const sampleTrays = () => Promise.all([1, 2, 3, 4, 5, 6].map((number) => tray(`tray-${number}.jpg`, 20261 * number)));
+export const sampleTrays = () =>
+  Promise.all([1, 2, 3, 4, 5, 6].map((number) => tray(`tray-${number}.jpg`, 20261 * number)));

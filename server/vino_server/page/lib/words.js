@@ -1,5 +1,6 @@
 /** @type {(count: number, one: string, several?: string) => string} */
-export const counted = (count, one, several = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : several}`;
+export const counted = (count, one, several = `${one}s`) =>
+  `${count.toLocaleString("en")} ${count === 1 ? one : several}`;
 /** @type {(share: number) => string} */
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const listed = (/** @type {string[]} */ names) => new Intl.ListFormat("en-GB").format(names);
@@ -8,7 +9,10 @@ export const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 /** A label's name as the server will store it. */
 export const tidied = (/** @type {string} */ name) => name.trim().normalize("NFC");
 
-/** A short stand-in for a long value, to tell whether it has changed. @param {unknown} value */
+/**
+ * A short stand-in for a long value, to tell whether it has changed.
+ * @param {unknown} value
+ */
 export function fingerprint(value) {
   const text = JSON.stringify(value);
   let [a, b] = [0x811c9dc5, 0x9e3779b9];

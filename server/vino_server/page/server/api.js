@@ -42,7 +42,8 @@ export class Api {
       .catch(() => null);
     const problem = answer?.reply.ok ? null : await jsonOf(answer?.data).catch(() => ({}));
     this.signal.throwIfAborted();
-    const refusal = problem && new Refusal(answer?.reply.status ?? 0, problem, Number(answer?.reply.headers.get("Retry-After")));
+    const refusal =
+      problem && new Refusal(answer?.reply.status ?? 0, problem, Number(answer?.reply.headers.get("Retry-After")));
     this.heard(refusal);
     this.signal.throwIfAborted(); // A refused key ends everything.
     if (refusal || !answer) throw refusal;
@@ -56,7 +57,10 @@ export class Api {
     return value;
   }
 
-  /** The first page, with the `list` of all pages. @param {string} path @param {string} list */
+  /**
+   * The first page, with the `list` of all pages.
+   * @param {string} path @param {string} list
+   */
   async whole(path, list) {
     const first = await this.json("GET", `${path}?limit=1000`);
     for (let page = first; page.next_cursor !== null; ) {
@@ -113,20 +117,28 @@ export class Api {
   /** @type {(image: Blob, point: Point) => Promise<Rect>} */
   boxAt = async (image, [x, y]) => (await this.json("POST", "images/box", { form: { image, x, y } })).box;
 
-  /** The browser never decodes a user's file, so it cannot turn it another way than the server. @param {Blob} image @param {number} side */
+  /**
+   * The browser never decodes a user's file, so it cannot turn it another way than the server.
+   * @param {Blob} image @param {number} side
+   */
   async preview(image, side) {
     const { data, headers } = await this.send("POST", "images/preview", { form: { image, side } });
     return { data, width: Number(headers.get("X-Image-Width")), height: Number(headers.get("X-Image-Height")) };
   }
 
-  /** A detection as a command, without the key itself. @param {string} fileName @param {Fields} options */
+  /**
+   * A detection as a command, without the key itself.
+   * @param {string} fileName @param {Fields} options
+   */
   curl(fileName, options) {
     const quoted = (/** @type {string} */ text) => `'${text.replaceAll("'", "'\\''")}'`;
     return [
       `curl ${quoted(new URL("detect", location.href).href)}`,
       ...(this.key ? ['-H "Authorization: Bearer $VINO_API_KEY"'] : []),
       `-F ${quoted(`image=@"${fileName.replace(/["\\]/g, "\\$&")}"`)}`,
-      ...Object.entries({ bank: this.bank, ...options }).map(([name, value]) => `--form-string ${quoted(`${name}=${value}`)}`),
+      ...Object.entries({ bank: this.bank, ...options }).map(
+        ([name, value]) => `--form-string ${quoted(`${name}=${value}`)}`,
+      ),
     ].join(" \\\n  ");
   }
 }

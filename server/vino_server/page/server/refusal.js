@@ -50,20 +50,29 @@ function explain(status, detail) {
   return known?.[1] ?? BY_STATUS[status] ?? "The server failed. Its log has the cause.";
 }
 
-/** What to tell the user of any error. One that is not the server's goes to the console too. @param {unknown} error */
+/**
+ * What to tell the user of any error. One that is not the server's goes to the console too.
+ * @param {unknown} error
+ */
 export function reason(error) {
   if (error instanceof Refusal) return error.message;
   reportError(error);
   return "Something went wrong in this page. Reloading it keeps your work.";
 }
 
-/** The message of an error that trying again will not mend. Any other is thrown on. @param {unknown} error */
+/**
+ * The message of an error that trying again will not mend. Any other is thrown on.
+ * @param {unknown} error
+ */
 export function lasting(error) {
   if (error instanceof Refusal && !error.passing) return error.message;
   throw error;
 }
 
-/** For `catch`, where a thing's being gone is no failure. @param {unknown} error */
+/**
+ * For `catch`, where a thing's being gone is no failure.
+ * @param {unknown} error
+ */
 export function unlessGone(error) {
   if (error instanceof Refusal && error.status === 404) return null;
   throw error;

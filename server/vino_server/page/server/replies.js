@@ -5,7 +5,13 @@
 
 /**
  * @typedef {{name: string, revision: string}} Summary
- * @typedef {{id: number, name: string, threshold: number | null, examples: number, negatives: number, checked_boxes: number}} Label
+ * @typedef {object} Label
+ * @property {number} id
+ * @property {string} name
+ * @property {number | null} threshold
+ * @property {number} examples
+ * @property {number} checked_boxes
+ *
  * @typedef {object} Example
  * @property {string} id
  * @property {string | null} label
@@ -37,8 +43,20 @@
  * @property {number | null} miscount
  * @property {Record<string, [number, number] | undefined>} intervals
  *
- * @typedef {{checked_id: string, source: string | null, box: Rect, label: string | null, found: string | null, confidence: number}} Disagreement
- * @typedef {Accuracy & {revision: string, checked_images: number, labels: (Accuracy & {name: string})[], disagreements: Disagreement[]}} Report
+ * @typedef {object} Disagreement
+ * @property {string} checked_id
+ * @property {string | null} source
+ * @property {Rect} box
+ * @property {string | null} label
+ * @property {string | null} found
+ * @property {number} confidence
+ *
+ * @typedef {object} Particulars
+ * @property {string} revision
+ * @property {number} checked_images
+ * @property {(Accuracy & {name: string})[]} labels
+ * @property {Disagreement[]} disagreements
+ * @typedef {Accuracy & Particulars} Report
  */
 
 export {};

@@ -2,12 +2,12 @@
 
 import { checkAndGoOn } from "../actions/checking.js";
 import { ask } from "../actions/dialogs.js";
-import { deleteSelected, labelSelected, nudge, select, toggleExample, travel } from "../actions/editing.js";
+import { deleteSelected, inTurn, labelSelected, nudge, select, toggleExample, travel } from "../actions/editing.js";
 import { chooseLabel, stepThreshold } from "../actions/labels.js";
 import { openPhoto, step } from "../actions/navigation.js";
-import { labelNames, selectedIn, visibleIn } from "../state/boxes.js";
+import { labelNames, selectedIn } from "../state/boxes.js";
 import { keep, set, state } from "../state/state.js";
-import { move, reveal, viewOf } from "./viewport.js";
+import { move, show, viewOf } from "./viewport.js";
 
 /** @import { Point } from "../lib/geometry.js" */
 /** @import { Desk, Editor } from "../state/types.js" */
@@ -15,6 +15,7 @@ import { move, reveal, viewOf } from "./viewport.js";
 export const ZOOM_STEP = 1.5;
 /** @type {Record<string, Point | undefined>} */
 const ARROWS = { arrowleft: [-1, 0], arrowright: [1, 0], arrowup: [0, -1], arrowdown: [0, 1] };
+const TEXT_FIELD = "input:not([type=checkbox], [type=range])";
 /** Only these go on while they are held down. */
 const REPEATING = ["arrowup", "arrowdown", "+", "=", "-"];
 
@@ -41,8 +42,8 @@ const KEYS = {
   "]": (desk) => stepThreshold(desk, 0.05),
   arrowleft: (desk) => step(desk, -1),
   arrowright: (desk) => step(desk, 1),
-  arrowup: (desk, editor) => stepBox(desk, editor, -1),
-  arrowdown: (desk, editor) => stepBox(desk, editor, 1),
+  arrowup: (desk, editor) => stepBox(desk, editor, "before"),
+  arrowdown: (desk, editor) => stepBox(desk, editor, "after"),
   escape,
 };
 
@@ -66,16 +67,14 @@ export const showKeys = () =>
     ],
   });
 
-/** Among the crops, it stays with their label. @param {Desk} desk @param {Editor} editor @param {number} by */
-function stepBox(desk, editor, by) {
-  const boxes = visibleIn(desk, editor.photo);
-  const current = selectedIn(desk);
-  const from = current?.score ? boxes.indexOf(current) : editor.place - Number(Boolean(current) && by > 0 && boxes[editor.place] !== current);
-  const ahead = by > 0 ? boxes.slice(from + 1) : boxes.slice(0, Math.max(from, 0) + Number(!current)).reverse();
-  const box = ahead.find(({ label }) => !editor.crops || label === desk.kept.label);
-  if (!box) return;
-  select(desk, box);
-  reveal(editor, box.rect);
+/**
+ * Past either end, it begins again with the least sure.
+ * @param {Desk} desk @param {Editor} editor @param {"before" | "after"} side
+ */
+function stepBox(desk, editor, side) {
+  const boxes = inTurn(desk, editor);
+  const box = boxes.find(({ id }) => id === editor.around[side]) ?? boxes.at(0);
+  if (box) show(desk, editor, box);
 }
 
 /** @param {Desk} desk @param {Editor} editor */
@@ -86,27 +85,36 @@ function escape(desk, editor) {
   else openPhoto(desk);
 }
 
+/**
+ * With the pointer on the photo, Space pans. Elsewhere it also works the control that has the focus.
+ * @param {Event} event @param {boolean} spaceHeld
+ */
+function holdSpace(event, spaceHeld) {
+  if (document.querySelector(".stage:hover") && !document.activeElement?.matches(TEXT_FIELD)) event.preventDefault();
+  set(state, { spaceHeld });
+}
+
 /** @param {KeyboardEvent} event */
 export function keyDown(event) {
-  const [{ desk }, target, key] = [state, /** @type {Element} */ (event.target), event.key.toLowerCase()];
-  const typing = target.matches("input:not([type=checkbox], [type=range]), select") || (target.matches("[type=range]") && key in ARROWS);
+  const [{ desk }, target, key] = [state, /** @type {Element} */ (event.target), event.key?.toLowerCase()];
+  if (key === " " && desk?.editor) return holdSpace(event, true);
+  const typing = target.matches(`${TEXT_FIELD}, select`) || (target.matches("[type=range]") && key in ARROWS);
   if (typing || state.dialog || document.querySelector(":popover-open")) return;
   if (key === "?") return showKeys();
   const editor = desk?.editor;
   if (!desk?.bank || !editor) return;
-  if (key === " ") {
-    if (document.querySelector(".stage:hover")) event.preventDefault(); // Elsewhere it presses the focused button.
-    return set(state, { spaceHeld: true });
-  }
   const [command, arrow] = [event.ctrlKey || event.metaKey, ARROWS[key]];
   if (arrow && event.shiftKey) {
     event.preventDefault();
     const pixels = Math.max(1, Math.round(2 / viewOf(editor).scale));
     return nudge(desk, editor, [arrow[0] * pixels, arrow[1] * pixels], command);
   }
-  if (command && !event.altKey ? !["z", "y"].includes(key) : event.altKey && /^[a-z]/.test(key)) return;
+  // The browser keeps its own shortcuts. Some layouts need Alt for the brackets.
+  if (event.altKey ? !["[", "]"].includes(key) : command && !["z", "y"].includes(key)) return;
   const label = /^[1-9]$/.test(key) && labelNames(desk)[Number(key) - 1];
-  const action = label ? () => (selectedIn(desk) ? labelSelected : chooseLabel)(desk, label) : KEYS[key === "z" && event.shiftKey ? "y" : key];
+  const action = label
+    ? () => (selectedIn(desk) ? labelSelected : chooseLabel)(desk, label)
+    : KEYS[key === "z" && event.shiftKey ? "y" : key];
   if (!action) return;
   event.preventDefault();
   if ((!event.repeat || REPEATING.includes(key)) && (!editor.gesture || key === "escape")) action(desk, editor);
@@ -114,7 +122,5 @@ export function keyDown(event) {
 
 /** @param {Event} event A key's release, or the window's losing the focus. */
 export function keyUp(event) {
-  if (!state.spaceHeld || (event instanceof KeyboardEvent && event.key !== " ")) return;
-  if (document.querySelector(".stage:hover")) event.preventDefault();
-  set(state, { spaceHeld: false });
+  if (state.spaceHeld && !(event instanceof KeyboardEvent && event.key !== " ")) holdSpace(event, false);
 }

@@ -17,7 +17,10 @@ const INK = "#0e1016";
 /** @type {WeakMap<Mask, Path2D>} */
 const maskPaths = new WeakMap();
 
-/** Sizes a canvas to the screen's pixels, and clears it. @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
+/**
+ * Sizes a canvas to the screen's pixels, and clears it.
+ * @param {HTMLCanvasElement} canvas @param {number} width @param {number} height
+ */
 function penFor(canvas, width, height) {
   const [across, down] = [width, height].map((side) => Math.round(side * devicePixelRatio));
   if (canvas.width !== across || canvas.height !== down) Object.assign(canvas, { width: across, height: down });
@@ -53,7 +56,13 @@ export function paintStage(canvas, desk, editor) {
     toScreen(view, (box.id === editor.selected && gesture?.kind === "reshape" && gesture.rect) || box.rect);
   for (const box of boxes) {
     pen.globalAlpha = outdated && box.score !== null ? 0.45 : 1;
-    outline(pen, placeOf(box), colourOfBox(desk, box), box.teach || box.id === editor.hovered ? 3 : 1.5, box.gone || !box.label);
+    outline(
+      pen,
+      placeOf(box),
+      colourOfBox(desk, box),
+      box.teach || box.id === editor.hovered ? 3 : 1.5,
+      box.gone || !box.label,
+    );
   }
   pen.globalAlpha = 1;
   for (const box of boxes.filter(({ id }) => id === editor.selected || id === editor.hovered)) {
@@ -61,7 +70,13 @@ export function paintStage(canvas, desk, editor) {
     tag(pen, placeOf(box), caption(box), colourOfBox(desk, box));
   }
   if (gesture?.rect && gesture.kind !== "reshape") {
-    outline(pen, toScreen(view, gesture.rect), gesture.kind === "negative" ? NEGATIVE : colourOf(desk, desk.kept.label), 2, true);
+    outline(
+      pen,
+      toScreen(view, gesture.rect),
+      gesture.kind === "negative" ? NEGATIVE : colourOf(desk, desk.kept.label),
+      2,
+      true,
+    );
   }
   if (editor.spotlight) shadeAround(pen, toScreen(view, editor.spotlight));
   for (const point of editor.clicks) {
@@ -114,11 +129,14 @@ function shadeAround(pen, rect) {
   Object.assign(pen, { fillStyle: "#0e1016a0" }).fill("evenodd");
 }
 
-/** A box with a little of what is round it. @param {HTMLCanvasElement} canvas @param {Editor} editor @param {Rect} rect @param {string} colour */
+/**
+ * A box with a little of what is round it.
+ * @param {HTMLCanvasElement} canvas @param {Editor} editor @param {Rect} rect @param {string} colour
+ */
 export function paintCrop(canvas, { photo, picture }, rect, colour) {
   const side = 96;
   const [pen, scale, [x, y]] = [penFor(canvas, side, side), side / (1.35 * Math.max(...sides(rect))), centre(rect)];
   const view = { scale, x: side / 2 - x * scale, y: side / 2 - y * scale };
   if (picture) pen.drawImage(picture, ...cornerAndSides(toScreen(view, [0, 0, photo.width, photo.height])));
-  outline(pen, toScreen(view, rect), colour, 1);
+  outline(pen, toScreen(view, rect), colour, 2);
 }

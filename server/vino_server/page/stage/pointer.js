@@ -23,14 +23,20 @@ function placeOf(event) {
 
 const toleranceOf = (/** @type {PointerEvent} */ event) => (event.pointerType === "touch" ? FINGER : MOUSE);
 
-/** The smallest, so that one inside another can be had. @param {Desk} desk @param {Editor} editor @param {Point} place */
+/**
+ * The smallest, so that one inside another can be had.
+ * @param {Desk} desk @param {Editor} editor @param {Point} place
+ */
 function boxAt(desk, editor, place) {
   const view = viewOf(editor);
   const under = visibleIn(desk, editor.photo).filter((box) => holds(box.rect, toPhoto(view, place), 2 / view.scale));
   return under.sort((a, b) => area(a.rect) - area(b.rect))[0];
 }
 
-/** The selected box's edges that a drag from here would move: all four from inside it. @param {Desk} desk @param {Editor} editor @param {Point} place @param {number} reach */
+/**
+ * The selected box's edges that a drag from here would move: all four from inside it.
+ * @param {Desk} desk @param {Editor} editor @param {Point} place @param {number} reach
+ */
 function edgesAt(desk, editor, place, reach) {
   const box = selectedIn(desk);
   const rect = box && toScreen(viewOf(editor), box.rect);
@@ -52,7 +58,9 @@ function press(desk, editor, event) {
   const edges = edgesAt(desk, editor, start, toleranceOf(event).reach);
   const pans = down.size > 1 || event.button !== 0 || state.spaceHeld || state.tool === "pan";
   const kind = pans ? "pan" : event.shiftKey ? "negative" : edges.length ? "reshape" : "draw";
-  set(editor, { gesture: { kind, start, edges, dragged: down.size > 1 || event.button !== 0 || state.spaceHeld, rect: null } });
+  set(editor, {
+    gesture: { kind, start, edges, dragged: down.size > 1 || event.button !== 0 || state.spaceHeld, rect: null },
+  });
 }
 
 /** @param {Desk} desk @param {Editor} editor @param {PointerEvent} event */
@@ -81,13 +89,20 @@ function draggedRect(desk, editor, { kind, start, edges }, place) {
   /** @type {Point} */
   const by = [to[0] - from[0], to[1] - from[1]];
   if (edges.length === 4) return shifted(box.rect, by, frame);
-  return within(mapRect(box.rect, (value, edge) => value + (edges.includes(edge) ? by[edge % 2] : 0)), frame);
+  return within(
+    mapRect(box.rect, (value, edge) => value + (edges.includes(edge) ? by[edge % 2] : 0)),
+    frame,
+  );
 }
 
 /** @param {Desk} desk @param {Editor} editor @param {PointerEvent} event */
 function hover(desk, editor, event) {
   const edges = edgesAt(desk, editor, placeOf(event), MOUSE.reach);
-  const cursor = edges.length === 4 ? "move" : edges.length ? `${[1, 3, 0, 2].flatMap((edge) => (edges.includes(edge) ? "wnes"[edge] : [])).join("")}-resize` : "";
+  const compass = [1, 3, 0, 2]
+    .filter((edge) => edges.includes(edge))
+    .map((edge) => "wnes"[edge])
+    .join("");
+  const cursor = edges.length === 4 ? "move" : compass && `${compass}-resize`;
   const hovered = boxAt(desk, editor, placeOf(event))?.id ?? "";
   if (hovered !== editor.hovered || cursor !== editor.cursor) set(editor, { hovered, cursor });
 }
@@ -124,6 +139,7 @@ export const pointerHandlers = (desk, editor) => ({
   onwheel(/** @type {WheelEvent} */ event) {
     event.preventDefault();
     // A pinch on a touchpad comes as a wheel with Ctrl, in small steps.
-    if (!editor.gesture) move(editor, Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002)), placeOf(event));
+    if (!editor.gesture)
+      move(editor, Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002)), placeOf(event));
   },
 });

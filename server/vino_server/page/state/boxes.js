@@ -19,11 +19,17 @@ export const frameOf = (photo) => photo.region ?? [0, 0, photo.width, photo.heig
 export const checkOf = (desk, photo) => desk.bank?.checkedById.get(photo.checkedId);
 /** @param {Desk} desk @param {string} name */
 export const labelNamed = (desk, name) => desk.bank?.labels.find((label) => label.name === name);
-/** The one in force. @param {Desk} desk @param {Label} label */
+/**
+ * The one in force.
+ * @param {Desk} desk @param {Label} label
+ */
 export const thresholdOf = (desk, label) =>
   desk.sliding?.id === label.id ? desk.sliding.value : (label.threshold ?? state.model.threshold);
 
-/** The objects in a photo, least sure first. @param {Desk} desk @param {Photo} photo */
+/**
+ * The objects in a photo, least sure first.
+ * @param {Desk} desk @param {Photo} photo
+ */
 export function boxesOf(desk, photo) {
   const inputs = [desk.bank, desk.sliding, photo.search, photo.draft, photo.checkedId];
   const known = remembered.get(photo);
@@ -35,14 +41,25 @@ export function boxesOf(desk, photo) {
   return boxes;
 }
 
-/** The objects, and the places marked "not this". @param {Desk} desk @param {Photo} photo */
-export const visibleIn = (desk, photo) => [...boxesOf(desk, photo), ...photo.draft.marks.filter((mark) => mark.gone && mark.teach)];
+/**
+ * The objects, and the places marked "not this".
+ * @param {Desk} desk @param {Photo} photo
+ */
+export const visibleIn = (desk, photo) => [
+  ...boxesOf(desk, photo),
+  ...photo.draft.marks.filter((mark) => mark.gone && mark.teach),
+];
 
 /** @param {Desk} desk */
 export const selectedIn = (desk) =>
-  desk.editor?.selected ? visibleIn(desk, desk.editor.photo).find((box) => box.id === desk.editor?.selected) : undefined;
+  desk.editor?.selected
+    ? visibleIn(desk, desk.editor.photo).find((box) => box.id === desk.editor?.selected)
+    : undefined;
 
-/** A check speaks for the labels that it knew, and the search for the rest. @param {Desk} desk @param {Photo} photo @returns {Box[]} */
+/**
+ * A check speaks for the labels that it knew, and the search for the rest.
+ * @param {Desk} desk @param {Photo} photo @returns {Box[]}
+ */
 function beneath(desk, photo) {
   const [check, drawn] = [checkOf(desk, photo), new Set(photo.drawn)];
   const checked = (check?.boxes ?? []).map(({ box, label }, index) => {
@@ -59,7 +76,10 @@ function beneath(desk, photo) {
   return [...checked, ...found];
 }
 
-/** Each mark takes the place of one box: the one it was made from or, after a new search, the one on its object. @param {Box[]} boxes @param {Box[]} marks */
+/**
+ * Each mark takes the place of one box: the one it was made from or, after a new search, the one on its object.
+ * @param {Box[]} boxes @param {Box[]} marks
+ */
 function unmarked(boxes, marks) {
   const left = new Map(boxes.map((box) => [box.id, box]));
   for (const mark of marks.filter(({ id }) => !left.delete(id))) {
@@ -69,7 +89,10 @@ function unmarked(boxes, marks) {
   return [...left.values()];
 }
 
-/** By label. @param {Box[]} boxes */
+/**
+ * By label.
+ * @param {Box[]} boxes
+ */
 export function countsOf(boxes) {
   /** @type {Map<string, number>} */
   const counts = new Map();
@@ -77,13 +100,27 @@ export function countsOf(boxes) {
   return counts;
 }
 
-/** The bank's labels, then those that so far only a draft has. @param {Desk} desk */
+/**
+ * The bank's labels, then those that so far only a draft has.
+ * @param {Desk} desk
+ */
 export function labelNames(desk) {
-  const drafted = desk.photos.flatMap((photo) => photo.draft.marks.filter((mark) => !mark.gone).map((mark) => mark.label));
+  const drafted = desk.photos.flatMap((photo) =>
+    photo.draft.marks.filter((mark) => !mark.gone).map((mark) => mark.label),
+  );
   return [...new Set([...(desk.bank?.labels.map((label) => label.name) ?? []), ...drafted])].filter(Boolean);
 }
 
-/** The examples that a draft asks for. @param {Pick<Draft, "marks">} draft @returns {Lesson[]} */
+/**
+ * For the next box. Empty if none is chosen, or it went with its only box.
+ * @param {Desk} desk
+ */
+export const nextLabel = (desk) => (labelNames(desk).includes(desk.kept.label) ? desk.kept.label : "");
+
+/**
+ * The examples that a draft asks for.
+ * @param {Pick<Draft, "marks">} draft @returns {Lesson[]}
+ */
 export const lessonsOf = (draft) =>
   draft.marks
     .filter((mark) => mark.teach && (mark.label || mark.gone))
@@ -92,24 +129,35 @@ export const lessonsOf = (draft) =>
 /** @param {Lesson} lesson */
 export const lessonKey = ({ label, rect, negative }) => `${rect} ${negative} ${label}`;
 
-/** What must be added to the bank, and taken from it, for it to hold what the draft asks for. @param {Photo} photo */
+/**
+ * What must be added to the bank, and taken from it, for it to hold what the draft asks for.
+ * @param {Photo} photo
+ */
 export function lessonsDue(photo) {
   const wanted = lessonsOf(photo.draft);
-  const [keys, stored] = [wanted, photo.sent.filter((lesson) => lesson.stored)].map((some) => new Set(some.map(lessonKey)));
+  const [keys, stored] = [wanted, photo.sent.filter((lesson) => lesson.stored)].map(
+    (some) => new Set(some.map(lessonKey)),
+  );
   return {
     missing: wanted.filter((lesson) => !stored.has(lessonKey(lesson))),
     unwanted: photo.sent.filter((lesson) => !keys.has(lessonKey(lesson))),
   };
 }
 
-/** The bank's example for a lesson. @param {Desk} desk @param {Photo} photo @param {Lesson} lesson */
+/**
+ * The bank's example for a lesson.
+ * @param {Desk} desk @param {Photo} photo @param {Lesson} lesson
+ */
 export const exampleOf = (desk, photo, lesson) =>
   desk.bank?.examples.find(
     ({ source, box, label, negative }) =>
       box && source === photo.name && lessonKey({ label: label ?? "", rect: box, negative }) === lessonKey(lesson),
   );
 
-/** All of the chosen label's that were asked for, and a row of the others'. @param {Desk} desk @param {string} name */
+/**
+ * All of the chosen label's that were asked for, and a row of the others'.
+ * @param {Desk} desk @param {string} name
+ */
 export function examplesShown({ bank, kept, examplesShown }, name) {
   const row = (bank?.labels.length ?? 0) > 12 ? 0 : 4;
   return bank?.examplesByLabel.get(name)?.slice(0, [kept.label, ""].includes(name) ? examplesShown : row) ?? [];

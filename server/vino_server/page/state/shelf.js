@@ -41,7 +41,10 @@ export class Shelf {
   /** @type {(photo: Photo) => Promise<Blob>} */
   file = (photo) => result(this.reader("files").get([this.bank, photo.id]));
 
-  /** @param {(store: (name: string) => IDBObjectStore) => void} change @returns {Promise<boolean>} Whether it was kept. */
+  /**
+   * @param {(store: (name: string) => IDBObjectStore) => void} change
+   * @returns {Promise<boolean>} Whether it was kept.
+   */
   async write(change) {
     if (this.signal.aborted) return false;
     const transaction = this.database.transaction(STORES, "readwrite");
@@ -64,6 +67,8 @@ export class Shelf {
     });
   /** @param {Photo[]} photos */
   remove = (photos) =>
-    this.write((store) => photos.forEach(({ id }) => ["photos", "files"].forEach((name) => store(name).delete([this.bank, id]))));
+    this.write((store) =>
+      photos.forEach(({ id }) => ["photos", "files"].forEach((name) => store(name).delete([this.bank, id]))),
+    );
   clear = () => this.write((store) => STORES.forEach((name) => store(name).delete(this.range)));
 }

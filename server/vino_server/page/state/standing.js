@@ -1,6 +1,5 @@
 // How far each photo has come, and so how far its count can be trusted.
 
-import { byName } from "../lib/words.js";
 import { boxesOf, checkOf, lessonsDue } from "./boxes.js";
 import { state } from "./state.js";
 
@@ -22,20 +21,32 @@ export const STANDINGS = {
   found: "Found",
 };
 
-/** All that a search's result depends on, but the fit. @param {Desk} desk */
+/**
+ * All that a search's result depends on, but the fit.
+ * @param {Desk} desk
+ */
 export const questionOf = ({ bank, kept }) =>
   String([bank?.learnt, bank?.labels.map((label) => label.threshold), kept.quality, kept.masks, state.model.model]);
 
 /** @param {Desk} desk */
 export const isFitted = (desk) => desk.fit.learnt === desk.bank?.learnt;
 
-/** Whether the bank lacks something that the photo has for it. @param {Photo} photo */
+/**
+ * Whether the bank lacks something that the photo has for it.
+ * @param {Photo} photo
+ */
 export const isUnsent = (photo) => photo.checking || Object.values(lessonsDue(photo)).some((due) => due.length);
 
-/** Whether its boxes are all known without a search. @param {Desk} desk @param {Photo} photo */
+/**
+ * Whether its boxes are all known without a search.
+ * @param {Desk} desk @param {Photo} photo
+ */
 export const isSettled = (desk, photo) => photo.draft.whole || checkOf(desk, photo)?.unchecked_labels.length === 0;
 
-/** Whether a search now would say something new. @param {Desk} desk @param {Photo} photo */
+/**
+ * Whether a search now would say something new.
+ * @param {Desk} desk @param {Photo} photo
+ */
 export function isStale(desk, { search }) {
   if (!desk.bank?.labels.length) return false;
   return search?.question !== questionOf(desk) || (search.provisional && isFitted(desk));
@@ -63,11 +74,18 @@ export function standingOf(desk, photo) {
   return photo.search.provisional ? "provisional" : "found";
 }
 
-/** Whether its boxes amount to a count. @param {Desk} desk @param {Photo} photo */
+/**
+ * Whether its boxes amount to a count.
+ * @param {Desk} desk @param {Photo} photo
+ */
 export const isCounted = (desk, photo) => isSettled(desk, photo) || Boolean(photo.search && desk.bank?.labels.length);
 
-/** The expected number of mistakes, or null where no search stands behind the count. @param {Desk} desk @param {Photo} photo */
-export const doubtOf = (desk, photo) => (isCounted(desk, photo) && !isSettled(desk, photo) ? (photo.search?.doubt ?? null) : null);
+/**
+ * The expected number of mistakes, or null where no search stands behind the count.
+ * @param {Desk} desk @param {Photo} photo
+ */
+export const doubtOf = (desk, photo) =>
+  isCounted(desk, photo) && !isSettled(desk, photo) ? (photo.search?.doubt ?? null) : null;
 
 /** @param {Desk} desk @param {Desk["kept"]["order"]} order */
 export function sorted(desk, order = desk.kept.order) {
@@ -78,10 +96,13 @@ export function sorted(desk, order = desk.kept.order) {
     count: (/** @type {Photo} */ photo) => boxesOf(desk, photo).length,
   }[order];
   const ranked = desk.photos.map((photo) => ({ photo, rank: rank(photo) }));
-  return ranked.sort((a, b) => b.rank - a.rank || byName(a.photo.name, b.photo.name)).map(({ photo }) => photo);
+  return ranked.sort((a, b) => b.rank - a.rank).map(({ photo }) => photo);
 }
 
-/** The most doubtful that is still to be checked. @param {Desk} desk */
+/**
+ * The most doubtful that is still to be checked.
+ * @param {Desk} desk
+ */
 export const nextToCheck = (desk) =>
   sorted(desk, "doubt").find(
     (photo) => photo !== desk.editor?.photo && !["unreadable", "saving", "checked"].includes(standingOf(desk, photo)),

@@ -41,7 +41,10 @@ export function set(part, changes) {
   changed();
 }
 
-/** Like `set`, for what must outlive a reload. @param {Desk} desk @param {Photo} photo @param {Partial<Photo>} changes */
+/**
+ * Like `set`, for what must outlive a reload.
+ * @param {Desk} desk @param {Photo} photo @param {Partial<Photo>} changes
+ */
 export function setPhoto(desk, photo, changes) {
   set(photo, changes);
   if (desk.photos.includes(photo)) desk.shelf.putPhoto(photo);
@@ -53,9 +56,13 @@ export function keep(desk, changes) {
   desk.shelf.putKept(desk.kept);
 }
 
-/** Bad news stays until it is dismissed. @param {Notice} notice */
+/**
+ * Bad news stays until it is dismissed.
+ * @param {Notice} notice
+ */
 export function notify(notice) {
-  set(state, { notices: [...state.notices.filter((other) => other.text !== notice.text || other.undo).slice(-3), notice] });
+  const others = state.notices.filter((other) => (other.topic ?? other.text) !== (notice.topic ?? notice.text));
+  set(state, { notices: [...others.slice(-3), notice] });
   if (!notice.bad) setTimeout(() => dismiss(notice), NOTICE_SECONDS * 1000);
 }
 

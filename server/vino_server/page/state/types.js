@@ -21,7 +21,8 @@
  * @property {boolean} spaceHeld
  * @property {Point} stage The canvas's size on screen.
  *
- * @typedef {object} Desk All that belongs to one bank. Another bank or user gets a new one, and the old one's requests end.
+ * @typedef {object} Desk All that belongs to one bank. Another bank or user gets a new one, and the old one's requests
+ *   end.
  * @property {string} name
  * @property {Api} api
  * @property {Shelf} shelf
@@ -29,7 +30,7 @@
  * @property {string} problem Why it cannot be read.
  * @property {Promise<unknown>} reading The last read in the queue.
  * @property {Kept} kept
- * @property {Photo[]} photos
+ * @property {Photo[]} photos In order of name.
  * @property {Editor | null} editor
  * @property {Fit} fit
  * @property {{id: number, value: number} | null} sliding A threshold that is not in the bank yet.
@@ -77,9 +78,11 @@
  * @property {string[]} drawn Which of its checked boxes the user drew.
  * @property {Rect | null} region The part that was checked, in a photo that came from the bank.
  *
- * @typedef {Result & {question: string, provisional: boolean, faint?: boolean}} Search `faint` has detections below the thresholds too.
+ * @typedef {Result & {question: string, provisional: boolean, faint?: boolean}} Search `faint` has detections
+ *   below the thresholds too.
  *
- * @typedef {object} Draft What the user has done to a photo. It is replaced and never changed, so undo keeps the earlier ones.
+ * @typedef {object} Draft What the user has done to a photo. It is replaced and never changed, so undo keeps the
+ *   earlier ones.
  * @property {Box[]} marks
  * @property {boolean} held No new search moves the boxes while they are being corrected.
  * @property {boolean} whole The marks are all the boxes that there are.
@@ -105,7 +108,8 @@
  * @property {string} selected A box's id.
  * @property {string} hovered
  * @property {string} cursor Over the selected box, what a drag would do.
- * @property {number} place Where in the order of doubt the last selection was.
+ * @property {{before?: string, after?: string}} around The ids next to the last selection, in the order of doubt. They
+ *   are noted because a box that is changed or deleted leaves its place.
  * @property {string | null} typed The name being typed for the selected box.
  * @property {Viewport | null} view Null fits the photo to the stage.
  * @property {Gesture | null} gesture
@@ -135,7 +139,7 @@
  * @property {string} [error]
  * @property {boolean} [busy]
  *
- * @typedef {{text: string, bad?: boolean, undo?: () => unknown}} Notice
+ * @typedef {{text: string, topic?: string, bad?: boolean, undo?: () => unknown}} Notice It replaces one on its topic.
  */
 
 export {};

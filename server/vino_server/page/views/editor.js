@@ -2,6 +2,7 @@
 
 import { canCheck, checkAndGoOn } from "../actions/checking.js";
 import { commitName, deleteSelected, labelSelected, stepsOf, toggleExample, travel } from "../actions/editing.js";
+import { chooseLabel } from "../actions/labels.js";
 import { neighbour, openPhoto, step } from "../actions/navigation.js";
 import { retry } from "../actions/photos.js";
 import { h } from "../lib/dom.js";
@@ -10,16 +11,20 @@ import { ZOOM_STEP } from "../stage/keys.js";
 import { paintStage } from "../stage/paint.js";
 import { pointerHandlers } from "../stage/pointer.js";
 import { move, viewOf } from "../stage/viewport.js";
-import { labelNames, selectedIn } from "../state/boxes.js";
+import { labelNames, nextLabel, selectedIn } from "../state/boxes.js";
 import { standingOf } from "../state/standing.js";
 import { set, state } from "../state/state.js";
 import { cropGrid } from "./crops.js";
-import { badge, button, choice, icon, iconButton, name, swatch } from "./parts.js";
+import { badge, button, choice, icon, iconButton, name, plain } from "./parts.js";
 
 /** @import { Box, Desk, Editor, State } from "../state/types.js" */
 
 /** @type {[State["tool"], string][]} */
-const TOOLS = [["draw", "Draw (D)"], ["click", "Click to box (W)"], ["pan", "Pan (H)"]];
+const TOOLS = [
+  ["draw", "Draw (D)"],
+  ["click", "Click to box (W)"],
+  ["pan", "Pan (H)"],
+];
 const NEW_LABEL = " new"; // No label begins with a space.
 
 const sizes = new ResizeObserver((entries) => {
@@ -35,7 +40,13 @@ export function editorView(desk, editor) {
     {},
     titleBar(desk, editor),
     toolBar(desk, editor),
-    h("div.stage", {}, canvas(desk, editor), editor.crops && editor.picture && cropGrid(desk, editor), !editor.picture && noPicture(desk, editor)),
+    h(
+      "div.stage",
+      {},
+      canvas(desk, editor),
+      editor.crops && editor.picture && cropGrid(desk, editor),
+      !editor.picture && noPicture(desk, editor),
+    ),
     h("div.bar.selection", {}, box ? boxControls(desk, editor, box) : hint(desk, editor)),
   );
 }
@@ -72,7 +83,13 @@ function toolBar(desk, editor) {
   return h(
     "div.bar.tools",
     {},
-    h("span.group", {}, TOOLS.map(([tool, label]) => iconButton(tool, label, () => set(state, { tool }), { "aria-pressed": state.tool === tool }))),
+    h(
+      "span.group",
+      {},
+      TOOLS.map(([tool, label]) =>
+        iconButton(tool, label, () => set(state, { tool }), { "aria-pressed": state.tool === tool }),
+      ),
+    ),
     h(
       "span.group",
       {},
@@ -88,7 +105,10 @@ function toolBar(desk, editor) {
     ),
     editor.picture && h("span.zoom.quiet.wide-only", {}, percent(viewOf(editor).scale)),
     h("span.spacer"),
-    button("Crops", () => set(editor, { crops: !editor.crops }), { "aria-pressed": editor.crops, title: "One label's boxes, least sure first (G)" }),
+    button("Crops", () => set(editor, { crops: !editor.crops }), {
+      "aria-pressed": editor.crops,
+      title: "One label's boxes, least sure first (G)",
+    }),
   );
 }
 
@@ -113,22 +133,38 @@ function canvas(desk, editor) {
 /** @param {Desk} desk @param {Editor} editor */
 const noPicture = (desk, { problem, photo }) =>
   problem
-    ? h("div.empty", {}, h("p", {}, `This photo cannot be shown. ${problem}`), button("Try again", () => retry(desk, [photo])))
+    ? h(
+        "div.empty",
+        {},
+        h("p", {}, `This photo cannot be shown. ${problem}`),
+        button("Try again", () => retry(desk, [photo])),
+      )
     : h("div.empty", {}, h("p.working", {}, "Opening…"));
 
 /** @param {Desk} desk @param {Editor} editor */
 function hint(desk, { crops, spotlight }) {
-  const { label } = desk.kept;
-  if (spotlight) return h("p.quiet", {}, "The bank sees this place otherwise than it was checked. Correct it if the bank is right.");
+  if (spotlight)
+    return h("p.quiet", {}, "The bank sees this place otherwise than it was checked. Correct it if the bank is right.");
   if (crops) return h("p.quiet", {}, "Click a crop to change its label, or its × to delete it.");
   if (state.tool === "pan") return h("p.quiet", {}, "Drag to move the photo.");
   const how = state.tool === "click" ? "Click an object to box it" : "Drag to draw a box";
-  return label ? h("p.row.quiet", {}, `${how} as`, swatch(desk, label), name(label)) : h("p.quiet", {}, `${how}, then give it a name.`);
+  if (!labelNames(desk).length) return h("p.quiet", {}, `${how}, then give it a name.`);
+  /** @param {string} label */
+  function chosen(label) {
+    chooseLabel(desk, label);
+    focusStage();
+  }
+  return [
+    h("span.quiet", {}, `${how} as`),
+    choice("Label of the next box", [...plain(labelNames(desk)), ["", "A new label"]], nextLabel(desk), chosen),
+  ];
 }
 
 /** @param {Desk} desk @param {Editor} editor @param {Box} box */
 function boxControls(desk, editor, box) {
-  const names = [...new Set([...labelNames(desk), box.label])];
+  const options = plain([...new Set([...labelNames(desk), box.label])].filter(Boolean));
+  if (!box.label) options.push(["", box.gone ? "any label" : "No name"]);
+  if (!box.gone) options.push([NEW_LABEL, "New label…"]);
   /** @param {string} label */
   function chosen(label) {
     if (label === NEW_LABEL) return set(editor, { typed: "" });
@@ -137,14 +173,24 @@ function boxControls(desk, editor, box) {
   }
   return [
     box.gone && h("span.quiet", {}, "Not"),
-    editor.typed === null
-      ? choice("Label of this box", [...names.map((name) => /** @type {[string, string]} */ ([name, name || (box.gone ? "any label" : "No name")])), [NEW_LABEL, "New label…"]], box.label, chosen)
-      : nameField(desk, editor),
-    h("datalist", { id: "label-names" }, labelNames(desk).map((value) => h("option", { value }))),
+    editor.typed === null ? choice("Label of this box", options, box.label, chosen) : nameField(desk, editor),
+    h(
+      "datalist",
+      { id: "label-names" },
+      labelNames(desk).map((value) => h("option", { value })),
+    ),
     box.score !== null && h("span.quiet.wide-only", {}, `score ${box.score.toFixed(2)}`),
     h("span.spacer"),
-    box.label && button("Example", () => toggleExample(desk), { "aria-pressed": Boolean(box.teach && !box.gone), title: "Teach the bank to find more like this (E)" }),
-    box.label && !box.gone && button("Not this", () => deleteSelected(desk, true), { title: "Delete it, and teach the bank to leave such things out (X)" }),
+    box.label &&
+      button("Example", () => toggleExample(desk), {
+        "aria-pressed": Boolean(box.teach && !box.gone),
+        title: "Teach the bank to find more like this (E)",
+      }),
+    box.label &&
+      !box.gone &&
+      button("Not this", () => deleteSelected(desk, true), {
+        title: "Delete it, and teach the bank to leave such things out (X)",
+      }),
     button("Delete", () => deleteSelected(desk, false), { title: "Delete" }),
   ];
 }

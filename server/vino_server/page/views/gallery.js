@@ -5,7 +5,7 @@ import { openPhoto } from "../actions/navigation.js";
 import { askToRemove, chooseFolder, choosePhotos, removePhotos, retry, trySample } from "../actions/photos.js";
 import { SAMPLE_BANK } from "../actions/session.js";
 import { h } from "../lib/dom.js";
-import { counted, percent } from "../lib/words.js";
+import { byName, counted, percent } from "../lib/words.js";
 import { boxesOf, countsOf } from "../state/boxes.js";
 import { colourOf } from "../state/colours.js";
 import { doubtOf, isCounted, isFitted, isSettled, sorted, standingOf, wantsSearch } from "../state/standing.js";
@@ -16,7 +16,11 @@ import { badge, button, choice, iconButton, image, menu, name, progress, swatch 
 /** @import { Box, Desk, Kept, Photo } from "../state/types.js" */
 
 /** @type {[Kept["order"], string][]} */
-const ORDERS = [["name", "By name"], ["doubt", "Most doubtful first"], ["count", "Highest count first"]];
+const ORDERS = [
+  ["name", "By name"],
+  ["doubt", "Most doubtful first"],
+  ["count", "Highest count first"],
+];
 const LABELS_A_CARD = 3;
 /** @type {WeakMap<Box[], View[]>} */
 const outlines = new WeakMap();
@@ -33,17 +37,45 @@ export function gallery(desk) {
       h("h2", {}, counted(desk.photos.length, "photo")),
       choice("Order", ORDERS, desk.kept.order, (order) => keep(desk, { order: /** @type {Kept["order"]} */ (order) })),
       h("span.spacer"),
-      menu("add-menu", "Add photos", [["Photos…", choosePhotos], ["A folder…", chooseFolder]], "Add photos"),
-      menu("download-menu", "Download", [["Counts (CSV)", () => downloadCounts(desk)], ["Boxes (COCO)", () => downloadBoxes(desk)]], "Download"),
+      menu(
+        "add-menu",
+        "Add photos",
+        [
+          ["Photos…", choosePhotos],
+          ["A folder…", chooseFolder],
+        ],
+        "Add photos",
+      ),
+      menu(
+        "download-menu",
+        "Download",
+        [
+          ["Counts (CSV)", () => downloadCounts(desk)],
+          ["Boxes (COCO)", () => downloadBoxes(desk)],
+        ],
+        "Download",
+      ),
       menu("gallery-menu", "Gallery actions", [["Remove all photos…", () => askToRemove(desk, desk.photos)]]),
     ),
     searchLine(desk),
     h(
       "div.scroller",
       {},
-      desk.name === SAMPLE_BANK && h("p.note", {}, "This is the sample. It has not been taught the screws: open a tray, press N and draw one. Your own photos go to your own bank."),
+      desk.name === SAMPLE_BANK &&
+        h(
+          "p.note",
+          {},
+          "This is the sample. It starts with washers and nuts: to teach it the screws, open a tray, choose New label and draw one. ",
+          "Photos that you add go to your own bank.",
+        ),
       troubles(desk),
-      h("ul.cards", {}, sorted(desk).filter((photo) => !photo.unreadable).map((photo) => card(desk, photo))),
+      h(
+        "ul.cards",
+        {},
+        sorted(desk)
+          .filter((photo) => !photo.unreadable)
+          .map((photo) => card(desk, photo)),
+      ),
     ),
   );
 }
@@ -53,9 +85,25 @@ const welcome = (desk) =>
   h(
     "main.empty.welcome",
     {},
-    h("h2", {}, desk.bank?.labels.length ? "Add photos to count what this bank knows" : "Show it a few examples, and it finds the rest"),
-    h("p.quiet", {}, "Drop a folder or some photos here. Draw a box round one object, correct a few photos, and download counts for all of them."),
-    h("div.row", {}, button("Choose photos", choosePhotos, {}, ".primary"), button("Choose a folder", chooseFolder), button("Try the sample", trySample)),
+    h(
+      "h2",
+      {},
+      desk.bank?.labels.length
+        ? "Add photos to count what this bank knows"
+        : "Show it a few examples, and it finds the rest",
+    ),
+    h(
+      "p.quiet",
+      {},
+      "Drop a folder or some photos here. Draw a box round one object, correct a few photos, and download counts for all of them.",
+    ),
+    h(
+      "div.row",
+      {},
+      button("Choose photos", choosePhotos, {}, ".primary"),
+      button("Choose a folder", chooseFolder),
+      button("Try the sample", trySample),
+    ),
   );
 
 /** @param {Desk} desk */
@@ -64,10 +112,12 @@ function searchLine(desk) {
   const unread = photos.filter((photo) => !photo.thumbnail).length;
   const due = photos.filter((photo) => wantsSearch(desk, photo)).length;
   /** @param {string} text @param {number} [share] */
-  const line = (text, share) => h("div.search-line", {}, h("span", {}, text), share !== undefined && progress(share, text));
+  const line = (text, share) =>
+    h("div.search-line", {}, h("span", {}, text), share !== undefined && progress(share, text));
   if (unread) return line(`Reading photos: ${photos.length - unread} of ${photos.length}`, 1 - unread / photos.length);
   if (!desk.bank?.labels.length) return line("Open a photo, and draw a box round one object.");
-  if (!isFitted(desk) && !desk.fit.problem) return line(`Learning: ${percent(desk.fit.progress)}. Then the counts are renewed.`, desk.fit.progress);
+  if (!isFitted(desk) && !desk.fit.problem)
+    return line(`Learning: ${percent(desk.fit.progress)}. Then the counts are renewed.`, desk.fit.progress);
   if (due) return line(`Searching: ${photos.length - due} of ${photos.length}`, 1 - due / photos.length);
   const known = photos.filter((photo) => isCounted(desk, photo));
   const total = known.reduce((sum, photo) => sum + boxesOf(desk, photo).length, 0);
@@ -84,11 +134,27 @@ function troubles(desk) {
     h(
       "section.note.bad",
       { key: String(photos === failed) },
-      h("div.row", {}, h("b.spacer", {}, title), button("Try again", () => retry(desk, photos)), more),
-      h("ul", {}, photos.map((photo) => h("li", {}, h("bdi", {}, photo.name), `: ${photo.unreadable || photo.unsaved || photo.failed?.reason}`))),
+      h(
+        "div.row",
+        {},
+        h("b.spacer", {}, title),
+        button("Try again", () => retry(desk, photos)),
+        more,
+      ),
+      h(
+        "ul",
+        {},
+        photos.map((photo) =>
+          h("li", {}, h("bdi", {}, photo.name), `: ${photo.unreadable || photo.unsaved || photo.failed?.reason}`),
+        ),
+      ),
     );
   return [
-    trouble(`${counted(unreadable.length, "file")} cannot be read`, unreadable, button("Remove", () => removePhotos(desk, unreadable))),
+    trouble(
+      `${counted(unreadable.length, "file")} cannot be read`,
+      unreadable,
+      button("Remove", () => removePhotos(desk, unreadable)),
+    ),
     trouble(`${counted(failed.length, "photo")} failed`, failed),
   ];
 }
@@ -96,7 +162,7 @@ function troubles(desk) {
 /** @param {Desk} desk @param {Photo} photo */
 function card(desk, photo) {
   const [boxes, known, doubt] = [boxesOf(desk, photo), isCounted(desk, photo), doubtOf(desk, photo)];
-  const counts = [...countsOf(boxes)].sort((a, b) => b[1] - a[1] || a[0].localeCompare(b[0]));
+  const counts = [...countsOf(boxes)].sort((a, b) => byName(a[0], b[0]));
   const atLeast = !isSettled(desk, photo) && photo.search?.truncated ? "+" : "";
   return h(
     "li.card",
@@ -108,26 +174,48 @@ function card(desk, photo) {
     h(
       "button.face",
       { onclick: () => openPhoto(desk, photo) },
-      h("span.thumbnail", {}, photo.thumbnail && [image(photo.thumbnail), h("svg", { viewBox: `0 0 ${photo.width} ${photo.height}` }, outlinesOf(desk, boxes))]),
+      h(
+        "span.thumbnail",
+        {},
+        photo.thumbnail && [
+          image(photo.thumbnail),
+          h("svg", { viewBox: `0 0 ${photo.width} ${photo.height}` }, outlinesOf(desk, boxes)),
+        ],
+      ),
       h("span.row", {}, name(photo.name), h("b.total", {}, known ? `${boxes.length}${atLeast}` : "–")),
       h(
         "span.row.counts",
         {},
-        known && counts.slice(0, LABELS_A_CARD).map(([label, count]) => h("span.row", {}, swatch(desk, label), name(label || "no name"), ` ${count}`)),
+        known &&
+          counts
+            .slice(0, LABELS_A_CARD)
+            .map(([label, count]) => h("span.row", {}, swatch(desk, label), name(label || "no name"), ` ${count}`)),
         known && counts.length > LABELS_A_CARD && "…",
       ),
-      h("span.row", {}, badge(desk, photo), h("span.spacer"), doubt !== null && h("span.doubt", { title: "The number of mistakes to expect" }, `doubt ${doubt.toFixed(1)}`)),
+      h(
+        "span.row",
+        {},
+        badge(desk, photo),
+        h("span.spacer"),
+        doubt !== null && h("span.doubt", { title: "The number of mistakes to expect" }, `doubt ${doubt.toFixed(1)}`),
+      ),
     ),
     iconButton("cross", `Remove ${photo.name}`, () => askToRemove(desk, [photo])),
   );
 }
 
-/** One path a label. @param {Desk} desk @param {Box[]} boxes */
+/**
+ * One path a label.
+ * @param {Desk} desk @param {Box[]} boxes
+ */
 function outlinesOf(desk, boxes) {
   const paths =
     outlines.get(boxes) ??
     [...Map.groupBy(boxes, (box) => box.label)].map(([label, own]) =>
-      h("path", { stroke: colourOf(desk, label), d: own.map(({ rect: [x1, y1, x2, y2] }) => `M${x1} ${y1}H${x2}V${y2}H${x1}z`).join("") }),
+      h("path", {
+        stroke: colourOf(desk, label),
+        d: own.map(({ rect: [x1, y1, x2, y2] }) => `M${x1} ${y1}H${x2}V${y2}H${x1}z`).join(""),
+      }),
     );
   outlines.set(boxes, paths);
   return paths;

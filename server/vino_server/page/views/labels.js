@@ -1,6 +1,16 @@
 // The bank's labels with their counts and examples, and the search's settings.
 
-import { askToDeleteLabel, askToMerge, askToRename, chooseLabel, deleteExample, HIGHEST, LOWEST, saveThreshold, slide } from "../actions/labels.js";
+import {
+  askToDeleteLabel,
+  askToMerge,
+  askToRename,
+  chooseLabel,
+  deleteExample,
+  HIGHEST,
+  LOWEST,
+  saveThreshold,
+  slide,
+} from "../actions/labels.js";
 import { h } from "../lib/dom.js";
 import { boxesOf, countsOf, examplesShown, labelNamed, labelNames, thresholdOf } from "../state/boxes.js";
 import { isCounted, standingOf } from "../state/standing.js";
@@ -11,11 +21,18 @@ import { button, choice, iconButton, image, menu, name, swatch } from "./parts.j
 /** @import { Desk } from "../state/types.js" */
 
 /** @type {[string, string][]} */
-const QUALITIES = [["fast", "Fast: one pass"], ["auto", "Auto: zooms on small objects"], ["best", "Best: slow, every refinement"]];
+const QUALITIES = [
+  ["fast", "Fast: one pass"],
+  ["auto", "Auto: looks closer"],
+  ["best", "Best: much slower"],
+];
 
 /** @param {Desk} desk */
 export function labelsPanel(desk) {
-  const [names, photos] = [labelNames(desk), desk.editor ? [desk.editor.photo] : desk.photos.filter((photo) => !photo.unreadable)];
+  const [names, photos] = [
+    labelNames(desk),
+    desk.editor ? [desk.editor.photo] : desk.photos.filter((photo) => !photo.unreadable),
+  ];
   const known = photos.filter((photo) => isCounted(desk, photo));
   const counts = countsOf(known.flatMap((photo) => boxesOf(desk, photo)));
   const behind = known.length < photos.length || known.some((photo) => standingOf(desk, photo) === "outdated");
@@ -23,10 +40,20 @@ export function labelsPanel(desk) {
     h(
       "section.labels",
       { "data-standing": behind ? "outdated" : undefined },
-      h("div.row", {}, h("h2.spacer", {}, "Labels"), known.length > 0 && h("small.quiet", {}, desk.editor ? "in this photo" : behind ? "so far" : "in all photos")),
+      h(
+        "div.row",
+        {},
+        h("h2.spacer", {}, "Labels"),
+        known.length > 0 && h("small.quiet", {}, desk.editor ? "in this photo" : behind ? "so far" : "in all photos"),
+      ),
       !names.length && h("p.quiet", {}, "None yet. A label begins with the first box that you name."),
       names.map((label, index) => labelRow(desk, label, index, known.length ? (counts.get(label) ?? 0) : null)),
-      desk.editor && names.length > 0 && button("New label", () => chooseLabel(desk, ""), { "aria-pressed": !desk.kept.label, title: "Name the next box (N)" }),
+      desk.editor &&
+        names.length > 0 &&
+        button("New label", () => chooseLabel(desk, ""), {
+          "aria-pressed": !desk.kept.label,
+          title: "Name the next box (N)",
+        }),
       desk.bank?.examplesByLabel.has("") && [h("h3", {}, "Not any label"), examples(desk, "")],
     ),
     h(
@@ -34,7 +61,16 @@ export function labelsPanel(desk) {
       {},
       h("h2", {}, "Search"),
       choice("Quality", QUALITIES, desk.kept.quality, (quality) => keep(desk, { quality })),
-      h("label.row", {}, h("input", { type: "checkbox", checked: desk.kept.masks, onchange: (event) => keep(desk, { masks: event.target.checked }) }), "Outline each object"),
+      h(
+        "label.row",
+        {},
+        h("input", {
+          type: "checkbox",
+          checked: desk.kept.masks,
+          onchange: (event) => keep(desk, { masks: event.target.checked }),
+        }),
+        "Outline each object",
+      ),
     ),
   ];
 }
@@ -72,9 +108,19 @@ function labelRow(desk, text, index, count) {
 function examples(desk, label) {
   const shown = examplesShown(desk, label);
   const hidden = (desk.bank?.examplesByLabel.get(label)?.length ?? 0) - shown.length;
-  const more = () => (label && label !== desk.kept.label ? chooseLabel(desk, label) : set(desk, { examplesShown: desk.examplesShown + 48 }));
+  const more = () =>
+    label && label !== desk.kept.label
+      ? chooseLabel(desk, label)
+      : set(desk, { examplesShown: desk.examplesShown + 48 });
   return (
-    shown.length > 0 && [h("ul.tiles", {}, shown.map((example) => tile(desk, example))), hidden > 0 && button(`${hidden} more`, more, {}, ".plain")]
+    shown.length > 0 && [
+      h(
+        "ul.tiles",
+        {},
+        shown.map((example) => tile(desk, example)),
+      ),
+      hidden > 0 && button(`${hidden} more`, more, {}, ".plain"),
+    ]
   );
 }
 
@@ -85,7 +131,9 @@ function tile(desk, example) {
     "li.tile.example",
     { key: example.id, title: example.text ?? example.source ?? undefined },
     picture ? image(picture, `Example of ${example.label ?? "nothing"}`) : example.text,
-    example.negative ? h("small.negative", {}, "not this") : example.odd && h("small.odd", { title: "It looks unlike the others" }, "odd"),
+    example.negative
+      ? h("small.negative", {}, "not this")
+      : example.odd && h("small.odd", { title: "It looks unlike the others" }, "odd"),
     iconButton("cross", "Delete this example", () => deleteExample(desk, example)),
   );
 }
@@ -113,7 +161,8 @@ function threshold(desk, label) {
       oninput: (event) => slide(desk, label, Number(event.target.value)),
       onchange: (event) => saveThreshold(desk, label, Number(event.target.value)),
       // Let go where it began, it sends no change.
-      onpointerup: () => desk.sliding?.value === thresholdOf({ ...desk, sliding: null }, label) && set(desk, { sliding: null }),
+      onpointerup: () =>
+        desk.sliding?.value === thresholdOf({ ...desk, sliding: null }, label) && set(desk, { sliding: null }),
     }),
   );
 }

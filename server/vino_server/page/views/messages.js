@@ -3,7 +3,7 @@
 import { close, submit } from "../actions/dialogs.js";
 import { h } from "../lib/dom.js";
 import { dismiss, set, state } from "../state/state.js";
-import { button, choice, iconButton } from "./parts.js";
+import { button, choice, iconButton, plain } from "./parts.js";
 
 /** @import { Dialog } from "../state/types.js" */
 
@@ -16,7 +16,11 @@ export const notices = () =>
         notice.bad ? "div.notice.bad" : "div.notice",
         { key: notice.text, role: notice.bad ? "alert" : undefined },
         h("span", {}, notice.text),
-        notice.undo && button("Undo", () => [dismiss(notice), notice.undo?.()]),
+        notice.undo &&
+          button("Undo", () => {
+            dismiss(notice);
+            notice.undo?.();
+          }),
         iconButton("cross", "Dismiss", () => dismiss(notice)),
       ),
     ),
@@ -32,7 +36,12 @@ export function dialogView(dialog) {
   }
   return h(
     "dialog",
-    { key: title, "aria-label": title, after: (element) => element.open || element.showModal(), oncancel: () => close(dialog) },
+    {
+      key: title,
+      "aria-label": title,
+      after: (element) => element.open || element.showModal(),
+      oncancel: () => close(dialog),
+    },
     h(
       "form",
       { onsubmit },
@@ -40,7 +49,12 @@ export function dialogView(dialog) {
       text && h("p.quiet", {}, text),
       field(dialog),
       code && h("pre", {}, code),
-      table && h("dl", {}, table.flatMap(([term, meaning]) => [h("dt", {}, term), h("dd", {}, meaning)])),
+      table &&
+        h(
+          "dl",
+          {},
+          table.flatMap(([term, meaning]) => [h("dt", {}, term), h("dd", {}, meaning)]),
+        ),
       error && h("p.error", { role: "alert" }, error),
       h(
         "div.row.end",
@@ -59,7 +73,7 @@ function field(dialog) {
   if (!field) return null;
   const change = (/** @type {string} */ value) => set(dialog, { value });
   const control = field.options
-    ? choice(field.label, field.options.map((option) => [option, option]), value, change)
+    ? choice(field.label, plain(field.options), value, change)
     : h("input", {
         type: field.type ?? "text",
         value,

@@ -51,7 +51,13 @@ const header = (desk) =>
 function bankControls(desk) {
   const names = [...new Set([...state.banks.map((bank) => bank.name), desk.name])].sort(byName);
   return [
-    choice("Bank", names.map((name) => [name, name === SAMPLE_BANK ? "The sample" : name]), desk.name, switchBank),
+    h("span.quiet.wide-only", { "aria-hidden": true }, "Bank"),
+    choice(
+      "Bank",
+      names.map((name) => [name, name === SAMPLE_BANK ? "The sample" : name]),
+      desk.name,
+      switchBank,
+    ),
     menu("bank-menu", "Bank actions", [
       ["New bank…", () => askForNewBank(desk)],
       ["Import a bank…", () => importBank(desk)],
@@ -76,7 +82,13 @@ const workspace = (desk) =>
 /** @param {Desk | null} desk */
 function waiting(desk) {
   const { halted } = state;
-  if (halted) return h("main.empty", {}, h("p", {}, halted), halted === NEEDS_KEY ? button("Enter a key", askForKey) : button("Use it here", reconnect));
+  if (halted)
+    return h(
+      "main.empty",
+      {},
+      h("p", {}, halted),
+      halted === NEEDS_KEY ? button("Enter a key", askForKey) : button("Use it here", reconnect),
+    );
   if (desk?.problem) return h("main.empty", {}, h("p", {}, `This bank cannot be opened. ${desk.problem}`));
   return h("main.empty", {}, h("p.working", {}, state.api ? "Opening the bank…" : "Connecting…"));
 }

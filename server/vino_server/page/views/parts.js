@@ -26,13 +26,18 @@ const ICONS = {
 
 /** @typedef {keyof typeof ICONS} Icon */
 /** @param {Icon} name */
-export const icon = (name) => h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": true }, h("path", { d: ICONS[name] }));
+export const icon = (name) =>
+  h("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": true }, h("path", { d: ICONS[name] }));
 /** @param {Child} text @param {() => unknown} onclick @param {Props} props @param {string} look */
-export const button = (text, onclick, props = {}, look = "") => h(`button${look}`, { type: "button", onclick: () => onclick(), ...props }, text);
+export const button = (text, onclick, props = {}, look = "") =>
+  h(`button${look}`, { type: "button", onclick: () => onclick(), ...props }, text);
 /** @param {Icon} name @param {string} label @param {() => unknown} onclick @param {Props} props */
 export const iconButton = (name, label, onclick, props = {}) =>
   button(icon(name), onclick, { "aria-label": label, title: label, ...props }, ".square");
-/** A user's text, which must not turn the words round it. @param {string} text */
+/**
+ * A user's text, which must not turn the words round it.
+ * @param {string} text
+ */
 export const name = (text) => h("bdi.name", { title: text }, text);
 /** @param {Desk} desk @param {string} label */
 export const swatch = (desk, label) => h("i.swatch", { style: { background: colourOf(desk, label) } });
@@ -55,6 +60,12 @@ export const image = (data, alt = "") =>
   });
 
 /**
+ * Options that show their values.
+ * @param {string[]} values @returns {[string, string][]}
+ */
+export const plain = (values) => values.map((value) => [value, value]);
+
+/**
  * @param {string} label @param {[value: string, text: string][]} options @param {string} value
  * @param {(value: string) => unknown} chosen
  */
@@ -65,7 +76,10 @@ export const choice = (label, options, value, chosen) =>
     options.map(([value, text]) => h("option", { key: value, value }, text)),
   );
 
-/** @param {string} id @param {string} label @param {([text: string, action: () => unknown] | false | undefined)[]} items @param {Child} face */
+/**
+ * @param {string} id @param {string} label
+ * @param {([text: string, action: () => unknown] | false | undefined)[]} items @param {Child} face
+ */
 export function menu(id, label, items, face = icon("more")) {
   /** @param {MouseEvent & {currentTarget: HTMLButtonElement}} event */
   function place({ currentTarget }) {
@@ -80,6 +94,10 @@ export function menu(id, label, items, face = icon("more")) {
     "span.menu",
     {},
     h(`button${look}`, { popovertarget: id, "aria-label": label, title: label, onclick: place }, face),
-    h("div", { id, popover: "" }, items.map((item) => item && button(item[0], item[1], closing))),
+    h(
+      "div",
+      { id, popover: "" },
+      items.map((item) => item && button(item[0], item[1], closing)),
+    ),
   );
 }

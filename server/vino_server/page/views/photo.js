@@ -1,7 +1,7 @@
 // What the open photo holds, and how far to believe it.
 
 import { uncheck } from "../actions/checking.js";
-import { release } from "../actions/editing.js";
+import { discard, release } from "../actions/editing.js";
 import { retry } from "../actions/photos.js";
 import { h } from "../lib/dom.js";
 import { listed } from "../lib/words.js";
@@ -26,12 +26,22 @@ export function photoPanel(desk, editor) {
     { "data-standing": standing },
     h("h2", {}, "This photo"),
     h("p.total.figure", {}, isCounted(desk, photo) ? boxes.length : "–"),
-    h(working ? "p.quiet.working" : "p.quiet", { role: "status" }, words),
+    h(working ? "p.account.working" : "p.account", { role: "status" }, words),
     !isSettled(desk, photo) && photo.search?.truncated && h("p.quiet", {}, "There may be more objects than these."),
     ["failed", "unsaved"].includes(standing) && button("Try again", () => retry(desk, [photo])),
-    standing === "edited" && !check && (photo.draft.whole || isStale(desk, photo)) && button("Search again, keeping my edits", () => release(desk, photo)),
-    check && !photo.checking && button("Uncheck", () => uncheck(desk, photo), { title: "Take it out of the bank. Its boxes stay here." }),
-    editor.picture && !editor.crops && doubtful.length > 0 && [h("h3", {}, "Least sure"), crops(desk, editor, doubtful)],
+    editor.picture &&
+      !editor.crops &&
+      doubtful.length > 0 && [h("h3", {}, "Least sure"), crops(desk, editor, doubtful)],
+    standing === "edited" &&
+      !check &&
+      (photo.draft.whole || isStale(desk, photo)) &&
+      button("Search again, keeping my edits", () => release(desk, photo)),
+    standing === "edited" &&
+      photo.draft.marks.some((mark) => !mark.teach) &&
+      button("Discard my edits", () => discard(desk, photo)),
+    check &&
+      !photo.checking &&
+      button("Uncheck", () => uncheck(desk, photo), { title: "Take it out of the bank. Its boxes stay here." }),
   );
 }
 
@@ -39,8 +49,14 @@ export function photoPanel(desk, editor) {
 function account(desk, { photo, slow }) {
   const [standing, doubt] = [standingOf(desk, photo), Math.round(doubtOf(desk, photo) ?? 0)];
   if (standing === "unsaved") return [`Your boxes are kept here, but are not in the bank. ${photo.unsaved}`];
-  if (isUnsent(photo)) return [state.link === "up" ? "Saving to the bank…" : "Waiting for the server, to save your boxes…", true];
-  const searching = state.link !== "up" ? "Waiting for the server…" : slow ? "Still searching. The server is busy, or the photo is large." : "Searching…";
+  if (isUnsent(photo))
+    return [state.link === "up" ? "Saving to the bank…" : "Waiting for the server, to save your boxes…", true];
+  const searching =
+    state.link !== "up"
+      ? "Waiting for the server…"
+      : slow
+        ? "Still searching. The server is busy, or the photo is large."
+        : "Searching…";
   switch (standing) {
     case "unreadable":
       return [photo.unreadable];
@@ -55,12 +71,18 @@ function account(desk, { photo, slow }) {
     case "checked":
       return ["Checked. The bank learns from every box in it."];
     case "edited":
-      return ["When every object has its box, check the photo. Only then does the bank learn from your corrections."];
+      return ["The bank learns from your corrections when you check the photo."];
     case "recheck":
-      return [`It was checked before the bank had ${listed(checkOf(desk, photo)?.unchecked_labels ?? [])}. Check it again.`];
+      return [
+        `It was checked before the bank had ${listed(checkOf(desk, photo)?.unchecked_labels ?? [])}. Check it again.`,
+      ];
     case "provisional":
       return ["A first look, while the bank is still learning."];
     default:
-      return [doubt ? `Expect about ${doubt === 1 ? "one mistake" : `${doubt} mistakes`}. Correct them, then check the photo.` : "It expects no mistakes. Look it over, then check the photo."];
+      return [
+        doubt
+          ? `Expect about ${doubt === 1 ? "one mistake" : `${doubt} mistakes`}. Correct them, then check the photo.`
+          : "It expects no mistakes. Look it over, then check the photo.",
+      ];
   }
 }
