@@ -1,6 +1,6 @@
 // Drawing the open photo and its boxes.
 
-import { centre, cornerAndSides, sides } from "../lib/geometry.js";
+import { centre, cornerAndSides, mapRect, sides } from "../lib/geometry.js";
 import { maskPath } from "../lib/masks.js";
 import { frameOf, visibleIn } from "../state/boxes.js";
 import { colourOf, NEGATIVE } from "../state/colours.js";
@@ -14,6 +14,7 @@ import { toScreen, viewOf } from "./viewport.js";
 /** @typedef {CanvasRenderingContext2D} Pen */
 
 const INK = "#0e1016";
+const SPOT_MARGIN = 28;
 /** @type {WeakMap<Mask, Path2D>} */
 const maskPaths = new WeakMap();
 
@@ -78,7 +79,14 @@ export function paintStage(canvas, desk, editor) {
       true,
     );
   }
-  if (editor.spotlight) shadeAround(pen, toScreen(view, editor.spotlight));
+  if (editor.spotlight) {
+    const lit = mapRect(
+      toScreen(view, editor.spotlight),
+      (value, edge) => value + (edge < 2 ? -SPOT_MARGIN : SPOT_MARGIN),
+    );
+    shadeAround(pen, lit);
+    outline(pen, lit, "#fff", 1.5, true);
+  }
   for (const point of editor.clicks) {
     const [x, y] = toScreen(view, [...point, ...point]);
     outline(pen, [x - 5, y - 5, x + 5, y + 5], "#fff", 2, false);

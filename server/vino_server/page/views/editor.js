@@ -143,8 +143,7 @@ const noPicture = (desk, { problem, photo }) =>
 
 /** @param {Desk} desk @param {Editor} editor */
 function hint(desk, { crops, spotlight }) {
-  if (spotlight)
-    return h("p.quiet", {}, "The bank sees this place otherwise than it was checked. Correct it if the bank is right.");
+  if (spotlight) return h("p.quiet", {}, "The bank disagrees with the check here. If it is right, correct the photo.");
   if (crops) return h("p.quiet", {}, "Click a crop to change its label, or its × to delete it.");
   if (state.tool === "pan") return h("p.quiet", {}, "Drag to move the photo.");
   const how = state.tool === "click" ? "Click an object to box it" : "Drag to draw a box";

@@ -71,7 +71,7 @@ function account(desk, { photo, slow }) {
     case "checked":
       return ["Checked. The bank learns from every box in it."];
     case "edited":
-      return ["The bank learns from your corrections when you check the photo."];
+      return ["Check the photo, and the bank learns from your corrections."];
     case "recheck":
       return [
         `It was checked before the bank had ${listed(checkOf(desk, photo)?.unchecked_labels ?? [])}. Check it again.`,
