@@ -74,6 +74,10 @@ class Engine:
         """One job alone, to its end."""
         return run(self.encode, job)
 
+    def expect(self, windows: Sequence[Window]) -> None:
+        """`encode` will soon be given these. For a GPU, other threads resize them meanwhile."""
+        self.backbones.expect(windows)
+
     def encode(self, windows: Sequence[Window]) -> list[Features]:
         """One pass of the backbones."""
         found = self.encoder(windows)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from vino_server.messages.problems import Problem
 from vino_server.monitoring.metrics import Metrics
 from vino_server.services.schedule import HELD_BATCHES
-from vino_server.services.worker import Worker
+from vino_server.services.worker import BATCHES_AHEAD, Worker
 from vino_server.settings import Settings
 
 BAD = 0
@@ -34,9 +34,15 @@ class Engine:
 
     def __init__(self):
         self.alive, self.most_alive = WeakSet(), 0
+        self.expected, self.lookaheads = [], []
+
+    def expect(self, windows):
+        self.expected = [id(window) for window in windows]
 
     def encode(self, windows):
         assert 0 < len(windows) <= self.batch_size
+        assert {id(window) for window in windows} <= set(self.expected)
+        self.lookaheads.append(len(self.expected))
         if any(window.key == BAD for window in windows):
             raise MemoryError
         self.alive.update(features := [Thing(window.key) for window in windows])
@@ -130,6 +136,7 @@ def test_few_features_wait_however_many_jobs_do():
             steps = [[1, 2, 3], [4, 5, 6, 7]]
             await asyncio.gather(*(worker.run(f"user {number % 40}", job(steps)) for number in range(200)))
         assert worker.engine.most_alive <= (HELD_BATCHES + 2) * Engine.batch_size
+        assert max(worker.engine.lookaheads) == BATCHES_AHEAD * Engine.batch_size
 
     asyncio.run(main())
 

@@ -23,9 +23,10 @@ from vino_core.modeling.losses import Losses
 from vino_core.modeling.vino import Network, make_tokens
 from vino_core.modeling.weights import Weights
 from vino_core.modeling.whitening import Moments
-from vino_core.runtime.backbones import Backbones, builders, render
+from vino_core.runtime.backbones import Backbones, builders
 from vino_core.runtime.device import Runtime
 from vino_core.runtime.int8 import measure_ranges
+from vino_core.runtime.rendering import render
 from vino_core.training import regions, stages
 from vino_core.training.episodes import Episode, Library, Targets
 from vino_core.training.objects import objects_of

@@ -25,6 +25,8 @@ from vino_server.settings import Settings
 
 T = TypeVar("T")
 Item = tuple[Task, int, Window]
+BATCHES_AHEAD = 2
+"""The next batch and the one after it are resized while the device works."""
 log = logging.getLogger(__name__)
 
 
@@ -91,9 +93,11 @@ class Worker:
             return
         order = self._schedule.order(tasks)
         self._recall(order[0])
+        wanted = ((task, *item) for task in order for item in task.waiting() if not self._has(task, item[1]))
+        coming = list(islice(wanted, BATCHES_AHEAD * self._schedule.room))
+        self.engine.expect([window for _, _, window in coming])
         if order[0].waiting():
-            wanted = ((task, *item) for task in order for item in task.waiting() if not self._has(task, item[1]))
-            batch = list(islice(wanted, self._schedule.room))
+            batch = coming[: self._schedule.room]
             served = [task for task, _, _ in batch]
             self._record(served)
             self._encode(batch)

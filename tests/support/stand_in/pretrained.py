@@ -45,6 +45,9 @@ class Backbones:
         # As in a real backbone, no two places look quite the same.
         self.texture = 0.1 * torch.randn(GRID, GRID, WIDTH, generator=torch.Generator().manual_seed(0))
 
+    def expect(self, windows):
+        """There is nothing to get ready."""
+
     def __call__(self, windows):
         widths = {window.picture.width for window in windows}
         errors = {RAISES: RuntimeError, OUT_OF_MEMORY: MemoryError, DIES: SystemExit}
