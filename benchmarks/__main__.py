@@ -1,11 +1,10 @@
 import typer
 
 from benchmarks.compare import compare
-from benchmarks.engine import engine
 from benchmarks.fairness import fairness
 from benchmarks.paths import paths
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for command in (compare, paths, engine, fairness):
+for command in (compare, paths, fairness):
     app.command()(command)
 app()

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from vino_cli import add, banks, detect, download, label, research, serve
+from vino_cli import add, banks, check, detect, download, label, research, serve
 
 app = typer.Typer(
     help="Show it a few examples, and it finds the rest.",
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (serve.serve, add.add, detect.detect, label.label, download.download, research.train):
+for command in (serve.serve, add.add, detect.detect, label.label, download.download, check.check, research.train):
     app.command()(command)
 app.command("eval")(research.evaluate)
 app.command()(research.ablate)
