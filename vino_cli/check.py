@@ -34,9 +34,7 @@ def check(
         print(f"{engine.runtime} against cpu-float32, with {'random' if random_backbones else 'pretrained'} backbones")
         for difference in differences(engine, Engine.load(weights, "cpu", "float32")):
             verdict = "ok" if difference.passes else "FAILED"
-            print(
-                f"{difference.step:36}{difference.amount:9.4f} of at most {difference.limit:<6}{verdict}", flush=True
-            )
+            print(f"{difference.step:36}{difference.amount:9.4f} of at most {difference.limit:<6}{verdict}", flush=True)
             failed += [] if difference.passes else [difference.step]
         if seconds:
             chosen = {"VINO_WEIGHTS": str(weights or ""), "VINO_DEVICE": settings.device, "VINO_PRECISION": precision}
