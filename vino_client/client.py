@@ -56,6 +56,7 @@ class DetectOptions(TypedDict, total=False):
     max_detections: int
     labels: list[str]
     region: Sequence[float] | None
+    object_size: float | None
     revision: str | None
     provisional: bool
 

@@ -1,5 +1,6 @@
 """What a detection asks for, and what it returns."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
@@ -25,12 +26,16 @@ class Options:
     label_ids: frozenset[int] | None = None
     """Keep only these, after all the bank's classes have competed."""
     region: Box | None = None
+    object_size: float | None = None
+    """The side of the bank's usual object in this image, in pixels. None lets the search find it."""
 
     def __post_init__(self) -> None:
         if self.quality not in get_args(Quality):
             raise InputError(f"quality {self.quality!r} is unknown; expected 'fast', 'auto' or 'best'")
         if self.threshold is not None and not 0 <= self.threshold <= 1:
             raise InputError(f"threshold {self.threshold} is not a score; expected 0 to 1")
+        if self.object_size is not None and not 1 <= self.object_size < math.inf:
+            raise InputError(f"object_size {self.object_size} is not a size; expected an object's side in pixels")
         if self.max_detections < 0:
             raise InputError(f"max_detections {self.max_detections} is negative; expected a count")
 

@@ -78,8 +78,12 @@ class Detector:
         masks: bool = False,
         max_detections: int = 1000,
         region: Box | None = None,
+        object_size: float | None = None,
     ) -> Detections:
-        bank, options = self.prepare(), Options(quality, threshold, {}, masks, max_detections, None, region)
+        bank, options = (
+            self.prepare(),
+            Options(quality, threshold, {}, masks, max_detections, None, region, object_size),
+        )
         picture = load_picture(image, detail=lambda width, height: self.engine.detail(width, height, bank, options))
         return self.engine.run(self.engine.detect(picture, bank, options, self._fit))
 

@@ -17,20 +17,19 @@ from vino_core.bank.examples import Entry, Example
 from vino_core.bank.fit import UNFITTED, Fit
 from vino_core.bank.outliers import are_odd
 from vino_core.bank.prepared import CLOSE, PreparedBank
-from vino_core.data.boxes import Box, sides, size_of
+from vino_core.data.boxes import Box, sides
 from vino_core.data.images import Picture
-from vino_core.data.tensors import areas
 from vino_core.data.windows import Window
-from vino_core.detections import Detections, Options
+from vino_core.detections import Detections, Options, Quality
 from vino_core.fitting.run import Fitting, Progress
 from vino_core.fitting.sample import sample, sample_of_mistakes
 from vino_core.inference import zoom
+from vino_core.inference.framing import given_factor, look_at_any_scale, other_factors
 from vino_core.inference.look_alikes import Doubtful, read_crops
-from vino_core.inference.merging import merged, placed
+from vino_core.inference.looking import Looking
 from vino_core.inference.mistakes import without_mistakes
 from vino_core.inference.outlines import box_under, finest_masks
 from vino_core.inference.results import finish
-from vino_core.inference.search import search, survey
 from vino_core.inference.second_look import SecondLook
 from vino_core.modeling.config import SHIPPED_WEIGHTS
 from vino_core.modeling.encoders.clip import CropEncoder, clip_crop
@@ -152,64 +151,38 @@ class Engine:
         """The `detail` to pass to `load_picture` for this detection. Safe on any thread."""
         if options.quality == "best":
             return None
-        smallest = min(min(sides(where.box)) for where in self._most_passes(width, height, bank, options))
+        area = zoom.area_of(width, height, options.region)
+        least = min([given_factor(area, bank, options), *other_factors(area, bank, options)])
+        smallest = min(min(sides(where.box)) for where in _passes(area, bank, least, options.quality))
         return math.ceil(min(width, height) * 480 / smallest)
 
     def tile_count(self, width: int, height: int, bank: PreparedBank, options: Options) -> int:
-        """The most passes that this detection can take. Safe on any thread."""
-        return len(self._most_passes(width, height, bank, options))
-
-    def _most_passes(self, width: int, height: int, bank: PreparedBank, options: Options) -> list[zoom.Pass]:
-        area, sizes = zoom.area_and_sizes(width, height, options.region, bank.sizes)
-        tiles = zoom.tile_passes(area, sizes or zoom.Sizes(1e-3, 1e-3, guessed=True), options.quality)
-        return zoom.whole_passes(area, sizes, options.quality) + tiles
+        """The passes of this detection, unless its objects prove to have another size. Safe on any thread."""
+        area = zoom.area_of(width, height, options.region)
+        return len(_passes(area, bank, given_factor(area, bank, options), options.quality))
 
     def detect(self, picture: Picture, bank: PreparedBank, options: Options, fit: Fit = UNFITTED) -> Job[Detections]:
-        area, sizes = zoom.area_and_sizes(picture.width, picture.height, options.region, bank.sizes)
-        if not (bank.label_ids or bank.described) or _is_blank(picture):
+        """`fit` may be that of an earlier revision of the bank."""
+        area, labels = zoom.area_of(picture.width, picture.height, options.region), [*bank.label_ids, *bank.described]
+        if not labels or _is_blank(picture):
             return finish(_NOTHING, picture, options, fit.calibration, self.threshold)
         bank = fit.corrections.applied_to(bank)
-        whole = zoom.whole_passes(area, sizes, options.quality)
-        windows, ran_out = yield from self._look(picture, bank, fit, area, options.masks, whole)
-        tiles = zoom.tile_passes(area, sizes or _seen_sizes(windows[0][1], area), options.quality)
-        if tiles:
-            closer, ran_out = yield from self._look(picture, bank, fit, area, options.masks, tiles)
-            windows += closer
-        found = merged(windows, area)
+        look = yield from look_at_any_scale(Looking(self.weights, self.batch_size, picture, area, bank, fit, options))
+        found = look.found
         if fit.close_look and options.quality != "fast":
-            doubtful = Doubtful.among(found, fit.close_look.labels, len(windows))
+            doubtful = Doubtful.among(found, fit.close_look.labels, look.windows)
             if crops := [clip_crop(picture, box) for box in doubtful.objects.boxes.tolist()]:
                 found = doubtful.settled(fit.close_look, (yield from read_crops(self.backbones.patches, crops)))
-        elif self.config.second_look and len(bank.label_ids) > 1 and (options.quality == "best" or sizes is None):
+        elif self.config.second_look and len(bank.label_ids) > 1 and (options.quality == "best" or not bank.sizes):
             second_look = yield from self.second_look.get()
             found = yield from second_look(found, picture, bank, self.prior_whitening, SECOND_LOOKS[options.quality])
-        found = found[
-            torch.isin(found.classes, found.classes.new_tensor([*bank.label_ids, *bank.described]))
-        ]  # An earlier fit may know more.
-        found = without_mistakes(found, picture, bank)
-        result = finish(found, picture, options, fit.calibration, self.threshold, ran_out)
+        found = without_mistakes(found[torch.isin(found.classes, found.classes.new_tensor(labels))], picture, bank)
+        result = finish(found, picture, options, fit.calibration, self.threshold, look.truncated)
         if options.masks and options.quality == "best" and len(result):
             boxes = [(x1, y1, x2, y2) for x1, y1, x2, y2 in result.boxes.tolist()]
             segmenter = yield from self.segmenter.get()
             result = replace(result, masks=(yield from finest_masks(segmenter, picture, boxes)))
         return result
-
-    def _look(
-        self, picture: Picture, bank: PreparedBank, fit: Fit, area: Box, masks: bool, passes: list[zoom.Pass]
-    ) -> Job[tuple[list[tuple[zoom.Pass, Candidates]], bool]]:
-        """Each window's candidates, and whether any of the closest windows ran out of queries."""
-        windows, ran_out = [], False
-        for start in range(0, len(passes), self.batch_size):
-            batch = passes[start : start + self.batch_size]
-            features = yield [Window(picture, where.box, where.flipped, where.share) for where in batch]
-            for where, seen in zip(batch, features, strict=True):
-                surveyed = survey(self.weights, seen, bank, where.aspect, size_of(where.box) / size_of(picture.box))
-                found, full = search(self.weights.network, surveyed, fit.tuning)
-                found = found if masks else replace(found, masks=found.masks[:, :0])
-                windows.append((where, placed(found, where, area)))
-                ran_out |= full and size_of(where.box) < 1.01 * size_of(passes[0].box)
-            del features, seen  # Or every waiting job would hold a batch of them.
-        return windows, ran_out
 
     def box_at(self, picture: Picture, point: tuple[float, float]) -> Job[Box]:
         segmenter = yield from self.segmenter.get()
@@ -223,10 +196,12 @@ class Engine:
 _NOTHING = Candidates(torch.zeros(0, 4), torch.zeros(0), torch.zeros(0).long(), torch.zeros(0, 1, 1), torch.zeros(0, 4))
 
 
-def _seen_sizes(found: Candidates, area: Box) -> zoom.Sizes:
-    weights = found.scores**2 / (found.scores**2).sum().clamp(min=1e-30)
-    size = float((weights @ (areas(found.boxes).sqrt() / size_of(area)).log()).exp())
-    return zoom.Sizes(size, size, guessed=True)
+def _passes(area: Box, bank: PreparedBank, factor: float, quality: Quality) -> list[zoom.Pass]:
+    """A bank without sizes is taken to need as many as it can get."""
+    sizes = zoom.Sizes.of(bank.sizes, factor)
+    return zoom.whole_passes(area, sizes, quality) + zoom.tile_passes(
+        area, sizes or zoom.Sizes(1e-3, 1e-3, guessed=True), quality
+    )
 
 
 def _is_blank(picture: Picture) -> bool:

@@ -29,7 +29,7 @@ def outputs(engine, case):
                 (example,), kept = cut_boxes(load_picture(image), [box])
             else:
                 example, kept = cut_crop(load_picture(image.crop(box)))
-            entries.append(Entry(example.key, example, label))
+            entries.append(Entry(example.key, example, label, box=tuple(box) if prompt == "boxes" else None))
             pictures |= kept
     derived = engine.run(engine.embed([entry.example for entry in entries], pictures))
     bank = engine.run(engine.prepare(entries, derived))

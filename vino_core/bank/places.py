@@ -22,6 +22,8 @@ class Place:
     scene: str
     box: Box
     """0..1 of the scene."""
+    pixels: float
+    """The object's side in the upload."""
     looks: Look
     """Of the whole scene and of the box, stacked."""
 

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -94,6 +95,20 @@ class PreparedBank:
         return [size for label in self.label_ids if (size := self.positives(label).size)]
 
     @cached_property
+    def size_spread(self) -> float:
+        """The ratio by which an example's size typically differs from its class's. Only if there are `sizes`."""
+        groups = [self.positives(label) for label in self.label_ids]
+        gaps = [math.log(size_of(place.box) / group.size) for group in groups if group.size for place in group.places]
+        return math.exp(math.sqrt(statistics.fmean(gap**2 for gap in gaps)))
+
+    @cached_property
+    def scene_side(self) -> float:
+        """In pixels, the usual side of the images that the examples were marked in. Only if there are `sizes`."""
+        return statistics.median(
+            p.pixels / size_of(p.box) for label in self.label_ids for p in self.positives(label).places
+        )
+
+    @cached_property
     def mistakes(self) -> list[tuple[int | None, Place]]:
         """Every box that was marked as wrong, and for which label."""
         groups = [(label, group) for (label, kind), group in self.groups.items() if kind == "negative"]
@@ -181,9 +196,9 @@ def _extended(
 ) -> Group:
     embedded = [Embedded.from_bytes(derived[example_key(entry.example)]) for entry in members]
     places = [
-        Place(entry.scene, entry.example.views[0].box, item.looks)
+        Place(entry.scene, entry.example.views[0].box, size_of(entry.box), item.looks)
         for entry, item in zip(members, embedded, strict=True)
-        if entry.example.kind == "box"
+        if entry.example.kind == "box" and entry.box
     ]
     return Group(
         group.keys + tuple(entry.example.key for entry in members),

@@ -1,5 +1,6 @@
 """Which pictures and windows a fit looks at. Its time and memory are bounded here."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ def _checked_sheets(images: Sequence[Checked], sizes: Sequence[float]) -> list[S
     budget = min(WINDOWS_AN_IMAGE * max(len(images), FEW_IMAGES), MOST_WINDOWS)
     plans: list[tuple[Checked, list[zoom.Pass]]] = []
     for image in images:
-        area, there = zoom.area_and_sizes(image.width, image.height, image.region, sizes)
+        area, there = image.region, zoom.Sizes.of(sizes, math.sqrt(image.width * image.height) / size_of(image.region))
         passes = zoom.whole_passes(area, there, "auto") + (zoom.tile_passes(area, there, "auto") if there else [])
         if sum(min(len(plan), WINDOWS_AN_IMAGE) for _, plan in [*plans, (image, passes)]) <= budget:
             plans.append((image, passes))

@@ -19,7 +19,7 @@ def finish(
     options: Options,
     calibration: Calibration,
     default: float,
-    ran_out: bool = False,
+    truncated: bool = False,
 ) -> Detections:
     """`default` is the model's threshold."""
     found, lesser = one_class_each(found)
@@ -36,7 +36,7 @@ def finish(
     if options.masks:
         rows = zip(shown.masks.numpy(), shown.frames.tolist(), shown.boxes.tolist(), strict=True)
         masks = [Mask(logits, tuple(frame), tuple(box), picture.width, picture.height) for logits, frame, box in rows]
-    truncated = ran_out or counts.total() > options.max_detections
+    truncated |= counts.total() > options.max_detections
     doubt = calibration.doubt(calibration.chances(found.scores, default), passed)
     return Detections(
         shown.boxes.numpy(), shown.scores.numpy(), shown.classes.numpy(), masks, dict(counts), truncated, doubt

@@ -1,5 +1,6 @@
 """One window against one bank: shortlist the classes, gather evidence, and run the trained network."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 import torch
@@ -54,14 +55,16 @@ def level_of(scale: float) -> int:
 
 
 @torch.no_grad()
-def survey(weights: Weights, features: Features, bank: PreparedBank, aspect: float, scale: float) -> Survey:
-    """`scale` is the window's side over its image's."""
+def survey(
+    weights: Weights, features: Features, bank: PreparedBank, aspect: float, scale: float, asked: Collection[int] = ()
+) -> Survey:
+    """`scale` is the window's side over a scene's. The labels that were `asked` for are sure to be among the classes."""
     config, level = weights.config, level_of(scale)
     whitening = bank.whitenings[level] or Whitening.of(
         weights.prior.with_scene(Moments.of(features)), weights.variation
     )
     image = Whitened(features, whitening)
-    labels = _shortlist(image, bank, level)
+    labels = _shortlist(image, bank, level, asked)
     classes, trust = [bank.class_slots(label, level) for label in labels], [1.0] * len(labels)
     for label, box, sureness in _described(features, bank):
         prompt = encode_prompts(features, box[None], aspect, scale).flat().cpu().numpy()
@@ -92,12 +95,13 @@ def search(network: Network, seen: Survey, tuning: Tuning | None = None) -> tupl
     return replace(found, boxes=boxes, scores=scores, classes=seen.labels[found.classes]), ran_out(selection)
 
 
-def _shortlist(image: Whitened, bank: PreparedBank, level: int) -> list[int]:
+def _shortlist(image: Whitened, bank: PreparedBank, level: int, asked: Collection[int]) -> list[int]:
     """The classes whose best match in this window is best, by the frozen similarity."""
     if len(bank.label_ids) <= SHORTLIST:
         return list(bank.label_ids)
     best = similarity(Vectors.of(bank.means[level], image.whitening).cosines(image.proposals)).amax(1)
-    return [bank.label_ids[index] for index in sorted(best.topk(SHORTLIST).indices.tolist())]
+    likely = {bank.label_ids[index] for index in best.topk(SHORTLIST).indices.tolist()}
+    return [label for label in bank.label_ids if label in likely or label in asked]
 
 
 def _described(features: Features, bank: PreparedBank) -> list[tuple[int, Tensor, float]]:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from vino_core.data.boxes import Box, checked_box, sides, size_of
+from vino_core.data.boxes import Box, checked_box, sides
 from vino_core.data.tiling import strip_tiles, tile_grid
 from vino_core.data.windows import SHARE
 from vino_core.detections import Quality
@@ -20,6 +20,9 @@ GLIMPSE, LIGHT, FINE = 0.45, 0.5, 1.33
 SMALL, MODEST = 0.05, 0.11
 WANTED_SIZE = {"auto": 0.034, "best": 0.05}
 """Tiles are cut until the objects are this large in them."""
+CLEAR_SIZE = 0.08
+TOO_SMALL = 0.02
+"""In the closest window. Most objects of this size are missed."""
 COARSER = {"auto": 9, "best": 3}
 """Each coarser grid, for objects that the finer one would cut, has this many times fewer tiles."""
 TILE_COUNTS = (4, 6, 9, 12, 16, 20, 30, 42, 56, 80, 120)
@@ -47,17 +50,21 @@ class Sizes:
     usual: float
     guessed: bool = False
     """Crops and texts have no size, so their banks go by what the first pass found, with fewer tiles."""
+    clear: float = 0
+    """The least size that the small objects should have in a tile, whatever the quality asks for."""
 
     @classmethod
-    def of(cls, sizes: Sequence[float]) -> Self | None:
-        return cls(sorted(sizes)[(len(sizes) - 1) // 4], statistics.median(sizes)) if sizes else None
+    def of(cls, sizes: Sequence[float], factor: float = 1) -> Self | None:
+        """Objects that are `factor` times their examples' `sizes` are still seen about as closely as those would be."""
+        if not sizes:
+            return None
+        taught = cls(sorted(sizes)[(len(sizes) - 1) // 4], statistics.median(sizes))
+        clear = min(taught.small * (2 if wants_tiles(taught) else 1), CLEAR_SIZE) if factor < 1 else 0
+        return cls(taught.small * factor, taught.usual * factor, clear=clear)
 
 
-def area_and_sizes(width: int, height: int, region: Box | None, sizes: Sequence[float]) -> tuple[Box, Sizes | None]:
-    """Where to look, and how large objects are there that have `sizes` in a whole image."""
-    area = checked_box(region, width, height) if region else (0.0, 0.0, float(width), float(height))
-    scale = math.sqrt(width * height) / size_of(area)
-    return area, Sizes.of([size * scale for size in sizes])
+def area_of(width: int, height: int, region: Box | None) -> Box:
+    return checked_box(region, width, height) if region else (0.0, 0.0, float(width), float(height))
 
 
 def whole_passes(area: Box, sizes: Sizes | None, quality: Quality) -> list[Pass]:
@@ -72,7 +79,7 @@ def tile_passes(area: Box, sizes: Sizes, quality: Quality) -> list[Pass]:
         return []
     width, height = sides(area)
     length = strip_tiles(area)
-    wanted = max((WANTED_SIZE[quality] / sizes.small) ** 2, _fewest_tiles(sizes, quality), length)
+    wanted = max((max(WANTED_SIZE[quality], sizes.clear) / sizes.small) ** 2, _fewest_tiles(sizes, quality), length)
     wanted = min(wanted, GUESSED_TILES if sizes.guessed else TILE_COUNTS[-1], width * height / SMALLEST_TILE**2)
     share, passes = LIGHT if quality == "auto" and sizes.small >= SMALL and not length else SHARE, []
     while wanted > 2.5:

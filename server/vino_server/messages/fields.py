@@ -110,6 +110,12 @@ class DetectFields(Fields):
     max_detections: int = Field(default=1000, ge=1, le=100_000)
     labels: list[LabelName] | None = Field(default=None, description="Keep only these, after all classes have competed")
     region: Coordinates | None = Field(default=None, description="[x1, y1, x2, y2]: look only there")
+    object_size: float | None = Field(
+        default=None,
+        ge=1,
+        le=1e6,
+        description="The side of the bank's usual object in this image, in pixels, if you know it",
+    )
     revision: str | None = Field(default=None, description="Answer 409 if the bank has changed since")
     provisional: bool = Field(default=False, description="Do not wait for the bank's fit; use the last finished one")
     format: Literal["vino", "roboflow"] = "vino"

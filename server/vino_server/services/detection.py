@@ -146,6 +146,7 @@ def _options(fields: DetectFields, bank: Bank) -> Options:
         max_detections=fields.max_detections,
         label_ids=frozenset(bank.label_ids[name] for name in fields.labels) if fields.labels else None,
         region=(x1, y1, x2, y2) if fields.region else None,
+        object_size=fields.object_size,
     )
 
 
