@@ -62,16 +62,23 @@ def _banks(client: Client, timed: Timer) -> None:
     for classes in (1, 5, 20, 500):
         client.add(str(classes), SMALL, marks(max(classes, 5), classes, SCALE))
         timed(f"client: 640 px, {classes} classes", partial(client.detect, str(classes), SMALL, quality="fast"))
-    fresh = count(5000)
+    heights = count(505)
 
-    def add_and_detect(bank: str) -> None:
-        client.add(bank, SMALL, marks(1, 5, SCALE, next(fresh)))
-        client.detect(bank, SMALL, quality="fast")
+    def add(bank: str, examples: int) -> None:
+        """In a new picture each time, since a later mark on an object replaces an earlier one."""
+        client.add(bank, jpeg((640, next(heights))), marks(examples, 5, SCALE))
+
+    def add_and_detect(bank: str, provisional: bool) -> None:
+        add(bank, 1)
+        client.detect(bank, SMALL, quality="fast", provisional=provisional)
 
     for size in (5, 5000):
-        for first in range(0, size, 1000):
-            client.add(f"of-{size}", SMALL, marks(min(size, 1000), 5, SCALE, first))
-        timed(f"client: add an example to {size}, then detect", partial(add_and_detect, f"of-{size}"))
+        for _ in range(0, size, 1000):
+            add(f"of-{size}", min(size, 1000))
+        timed(
+            f"client: add an example to {size}, then detect provisionally", partial(add_and_detect, f"of-{size}", True)
+        )
+        timed("  and waiting for the fit", partial(add_and_detect, f"of-{size}", False))
 
 
 def _stage_seconds(client: Client, stage: str) -> float:

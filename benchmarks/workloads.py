@@ -21,12 +21,12 @@ def jpeg(size: tuple[int, int], repeats: tuple[int, int] = (1, 1)) -> bytes:
     return file.getvalue()
 
 
-def marks(count: int, classes: int, scale: float, first: int = 0) -> list[Mark]:
-    """Different boxes, on a picture `scale` times the photograph's size."""
+def marks(count: int, classes: int, scale: float) -> list[Mark]:
+    """Different boxes for one request, on a picture `scale` times the photograph's size."""
     return [
         {
             "label": f"class {index % classes}",
             "box": [value * scale + index / 5000 for value in COINS[index % len(COINS)]],
         }
-        for index in range(first, first + count)
+        for index in range(count)
     ]

@@ -1,6 +1,6 @@
 """The commands that train and measure the model."""
 
-from dataclasses import replace
+from dataclasses import astuple, replace
 from enum import StrEnum
 from pathlib import Path
 from statistics import fmean
@@ -58,24 +58,30 @@ def evaluate(
     examples: Annotated[
         str | None, typer.Option(help="A COCO file beside each set, to take the examples from.")
     ] = None,
+    checked: Annotated[int, typer.Option(min=0, help="Targets to teach as checked images, and not to score.")] = 0,
     prompt: Annotated[Prompt, typer.Option(help="How the examples are given.")] = Prompt.box,
     quality: Quality = Quality.auto,
     images: Images = None,
     seed: int = 0,
     cache: Cache = None,
 ) -> None:
-    """Measure K-shot box AP on COCO-format sets."""
+    """Measure K-shot box AP, F1 and miscount on COCO-format sets."""
     from vino_core.evaluation import kshot
 
-    tasks = [kshot.read_task(file, shots, images, file.parent / examples if examples else None, seed) for file in sets]
+    tasks = [
+        kshot.read_task(file, shots, images, file.parent / examples if examples else None, seed, checked)
+        for file in sets
+    ]
     model = _model(cache)
     with progress_bars() as progress:
         scores = [
             kshot.evaluate(kshot.taught(model, task, prompt.value), task, quality.value)
             for task in progress.track(tasks, description="sets")
         ]
-    rows = [(task.name, score.ap, score.ap50, score.milliseconds) for task, score in zip(tasks, scores, strict=True)]
-    _print_scores(["set", "AP", "AP50", "ms"], [*rows, ("mean", *map(fmean, list(zip(*rows, strict=True))[1:]))])
+    rows = [(task.name, *astuple(score)) for task, score in zip(tasks, scores, strict=True)]
+    _print_scores(
+        ["set", "AP", "AP50", "F1", "miscount", "ms"], [*rows, ("mean", *map(fmean, list(zip(*rows, strict=True))[1:]))]
+    )
 
 
 def ablate(sets: Sets, images: Images = None, cache: Cache = Path("runs/features")) -> None:

@@ -12,10 +12,15 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "Redis is unreachable or full"}
       - alert: VinoServerErrors
-        expr: sum(rate(vino_requests_total{status=~"5.."}[5m])) / sum(rate(vino_requests_total[5m])) > 0.02
+        # A report answers 503 for as long as its bank is being fitted.
+        expr: sum(rate(vino_requests_total{status=~"5..", route!~".*/report"}[5m])) / sum(rate(vino_requests_total[5m])) > 0.02
         for: 10m
         labels: {severity: warning}
         annotations: {summary: "Over 2% of requests fail"}
+      - alert: VinoFitsFailing
+        expr: increase(vino_fits_total{outcome="failed"}[15m]) > 0
+        labels: {severity: warning}
+        annotations: {summary: "A bank could not be fitted; the log has the cause"}
       - alert: VinoOverloaded
         expr: rate(vino_rejections_total{reason="overload"}[5m]) > 0
         for: 10m

@@ -6,7 +6,20 @@ import pytest
 from PIL import Image
 
 from tests.support import command
-from tests.support.pictures import BLUE, RED, RED_BOX, SCENE, SMALL_RED_BOX, counts, detect, near, parting_threshold
+from tests.support.pictures import (
+    ALL_MARKS,
+    BLUE,
+    RED,
+    RED_BOX,
+    SCENE,
+    SMALL_RED_BOX,
+    check,
+    counts,
+    detect,
+    near,
+    other_scene,
+    parting_threshold,
+)
 
 
 @pytest.fixture
@@ -61,3 +74,16 @@ def test_mistakes_get_one_clear_line(vino, bank, tray):
     assert "--negative" in vino("add", "-b", bank, "-l", "a", "--text", "a red block", "--negative", ok=False)
     assert "overwrite" in vino("detect", tray, "-b", bank, "--out", tray, ok=False)
     assert "VINO_MAX_IMAGES" in vino("serve", ok=False, VINO_MAX_IMAGES="many")
+
+
+def test_the_report_and_checked_images(vino, server, bank):
+    check(server.http, bank, ALL_MARKS, other_scene(0))
+    assert "a report needs 3" in vino("banks", "report", bank)
+    for number in range(1, 5):
+        marks = ALL_MARKS if number < 4 else ALL_MARKS[::2]
+        id = check(server.http, bank, marks, other_scene(number), source=f"[b]{number}.png").json()["checked"]["id"]
+    rows = [line.split() for line in vino("banks", "report", bank).splitlines() if line.startswith(("blue", "[b]"))]
+    assert [rows[0][:3], rows[1][0], rows[1][2:]] == [["blue", "4", "80"], "[b]4.png", ["-", "blue"]]
+    assert id in vino("banks", "show", bank)
+    vino("banks", "delete-checked", bank, id)
+    assert json.loads(vino("banks", "report", bank, "--json"))["f1"] == 1

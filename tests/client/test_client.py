@@ -54,3 +54,12 @@ def test_retry_after_is_honoured(start):
         added = list(threads.map(lambda name: client.add(name, SCENE, MARKS), "abc"))
     assert [reply.bank.example_count for reply in added] == [2, 2, 2]
     assert 1 <= server.metric("vino_rejections_total", reason="overload") <= 6
+
+
+def test_checked_images_and_the_report(client, bank):
+    added = client.add(bank, SCENE, MARKS[:1], complete=True, region=np.array([0, 0, 55, 120])).checked
+    assert list(client.checked_images(bank)) == [added] and added.region == (0, 0, 55, 120)
+    assert client.checked_picture(bank, added.id).startswith(b"\xff\xd8")
+    assert (client.report(bank).checked_images, client.report(bank).f1) == (1, None)
+    assert client.detect(bank, SCENE, provisional=True, object_size=40).doubt > 0
+    assert client.delete_checked(bank, added.id).checked_count == 0

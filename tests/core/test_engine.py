@@ -5,7 +5,10 @@ import pytest
 from tests.support.pictures import BLUE, BLUE_BOX, GREEN, RED, RED_BOX, SMALL_RED_BOX, near, scene
 from tests.support.stand_in import stand_in
 from vino_core import Detector
+from vino_core.data.images import load_picture
+from vino_core.data.windows import Window
 from vino_core.errors import InputError
+from vino_core.inference.search import survey
 
 
 @pytest.fixture
@@ -49,6 +52,16 @@ def test_a_refused_call_leaves_the_detector_as_it_was(detector):
 
 def test_one_class_is_found_among_more_than_the_shortlist_holds(detector):
     for number in range(40):
-        detector.add(scene((RED_BOX, GREEN)), f"green {number}", [RED_BOX])
+        detector.add(scene((RED_BOX, GREEN), shade=80 + number), f"green {number}", [RED_BOX])
     detector.add(scene((RED_BOX, BLUE)), "blue", [RED_BOX])
     assert detector.detect(scene()).counts == {40: 1}
+
+
+def test_a_label_that_is_asked_for_is_searched_for_among_any_number(detector):
+    for number in range(40):
+        detector.add(scene((RED_BOX, GREEN), shade=80 + number), f"green {number}", [RED_BOX])
+    engine, bank, picture = detector.engine, detector.prepare(), load_picture(scene((RED_BOX, GREEN)))
+    (features,) = engine.encode([Window(picture, picture.box)])
+    left_out = set(bank.label_ids) - set(survey(engine.weights, features, bank, 4 / 3, 1).labels.tolist())
+    assert len(left_out) == 8
+    assert survey(engine.weights, features, bank, 4 / 3, 1, left_out).labels.tolist() == bank.label_ids

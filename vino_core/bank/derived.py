@@ -16,7 +16,7 @@ from vino_core.bank.slots import Vector
 from vino_core.modeling.whitening import Moments
 
 VERSION = 4
-"""Part of the fingerprint. Raise it whenever an example would be embedded differently."""
+"""Part of the fingerprint. Raise it whenever an example would be embedded, or a bank fitted, differently."""
 
 
 def example_key(example: Example) -> str:

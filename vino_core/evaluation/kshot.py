@@ -1,4 +1,4 @@
-"""K-shot average precision on a COCO-format set."""
+"""K-shot average precision and counts on a COCO-format set."""
 
 import contextlib
 import io
@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -33,29 +34,50 @@ class Task:
     name: str
     examples: list[LabelledImage]
     targets: list[LabelledImage]
+    checked: Sequence[LabelledImage] = ()
 
     @property
     def labels(self) -> list[str]:
-        return sorted({annotation.label for image in self.examples for annotation in image.annotations})
+        return sorted(
+            {annotation.label for image in (*self.examples, *self.checked) for annotation in image.annotations}
+        )
 
 
 @dataclass(frozen=True)
 class Score:
     ap: float
     ap50: float
+    f1: float
+    miscount: float
+    """Both at the default threshold, as percentages."""
     milliseconds: float
 
 
-def read_task(file: Path, shots: int, images: int | None = None, examples: Path | None = None, seed: int = 0) -> Task:
-    """Examples come from the file `examples`, or else from a random half of the images, which are then not targets."""
+def read_task(
+    file: Path, shots: int, images: int | None = None, examples: Path | None = None, seed: int = 0, checked: int = 0
+) -> Task:
+    """Examples come from the file `examples`, or else from a random half of the images, which are then not targets.
+
+    The first `checked` of the other images are taught whole, and are not targets either.
+    """
     targets = read_coco(file)
     if examples:
         pool = read_coco(examples)
     else:
         random.Random(seed).shuffle(targets)
         pool, targets = targets[: len(targets) // 2], targets[len(targets) // 2 :]
-    usable = [LabelledImage(i.path, [a for a in i.annotations if min(sides(a.box)) >= 2]) for i in pool]
-    task = Task(file.resolve().parent.name, spread_sample(usable, shots), targets[:images])
+
+    def usable(some: list[LabelledImage]) -> list[LabelledImage]:
+        return [
+            LabelledImage(i.path, [a for a in i.annotations if min(sides(a.box)) >= 2 and not a.crowd]) for i in some
+        ]
+
+    task = Task(
+        file.resolve().parent.name,
+        spread_sample(usable(pool), shots),
+        targets[checked:][:images],
+        usable(targets[:checked]),
+    )
     if not task.examples or not any(a.label in task.labels for image in task.targets for a in image.annotations):
         raise InputError(f"{file} has too few labelled images to give both examples and targets")
     return task
@@ -76,6 +98,11 @@ def taught(engine: Engine, task: Task, kind: PromptKind = "box") -> Detector:
                 detector.add_crop(pixels.crop(box), label)
             for x1, y1, x2, y2 in boxes if kind == "click" else []:
                 detector.add_click(pixels, label, ((x1 + x2) / 2, (y1 + y2) / 2))
+    for image in task.checked:
+        labels = dict.fromkeys(annotation.label for annotation in image.annotations)
+        detector.add_checked(
+            image.path, {label: [a.box for a in image.annotations if a.label == label] for label in labels}
+        )
     detector.prepare()
     return detector
 
@@ -85,10 +112,10 @@ def evaluate(detector: Detector, task: Task, quality: Quality) -> Score:
         found = detector.detect(path, quality, LOWEST_SCORE, max_detections=MAX_DETECTIONS)
         return [(detector.labels[label_id], score, box) for label_id, score, box in found]
 
-    return score_guesses(task, detect)
+    return score_guesses(task, detect, detector.engine.threshold)
 
 
-def score_guesses(task: Task, detect: Callable[[Path], list[Guess]]) -> Score:
+def score_guesses(task: Task, detect: Callable[[Path], list[Guess]], threshold: float = 0) -> Score:
     started = time.perf_counter()
     guesses = [detect(image.path) for image in task.targets]
     milliseconds = 1000 * (time.perf_counter() - started) / len(task.targets)
@@ -128,4 +155,9 @@ def score_guesses(task: Task, detect: Callable[[Path], list[Guess]]) -> Score:
         run.accumulate()
     precision = run.eval["precision"]
     ap, ap50 = (100 * float(part[part > -1].mean()) for part in (precision, precision[0]))
-    return Score(ap, ap50, milliseconds)
+    cells = [cell for cell in run.evalImgs if cell]
+    shown = [(np.array(cell["dtScores"]) >= threshold) & ~cell["dtIgnore"][0].astype(bool) for cell in cells]
+    hits = sum(np.count_nonzero(cell["dtMatches"][0][own]) for cell, own in zip(cells, shown, strict=True))
+    counts, true = np.array([own.sum() for own in shown]), np.array([np.sum(cell["gtIgnore"] == 0) for cell in cells])
+    f1, miscount = 200 * hits / (counts + true).sum(), 100 * np.abs(counts - true).sum() / true.sum()
+    return Score(ap, ap50, float(f1), float(miscount), milliseconds)

@@ -58,7 +58,7 @@ def level_of(scale: float) -> int:
 def survey(
     weights: Weights, features: Features, bank: PreparedBank, aspect: float, scale: float, asked: Collection[int] = ()
 ) -> Survey:
-    """`scale` is the window's side over a scene's. The labels that were `asked` for are sure to be among the classes."""
+    """`scale` is the window's side over a scene's. The labels `asked` for are always among the classes."""
     config, level = weights.config, level_of(scale)
     whitening = bank.whitenings[level] or Whitening.of(
         weights.prior.with_scene(Moments.of(features)), weights.variation
