@@ -15,7 +15,7 @@ from vino_core.data.images import ImageSource, Picture, load_picture
 from vino_core.detections import Detections, Options, Quality
 from vino_core.engine import Engine
 from vino_core.errors import InputError
-from vino_core.fitting.run import Progress
+from vino_core.fitting.study import Progress
 from vino_core.runtime.device import Precision
 
 

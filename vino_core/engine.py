@@ -21,8 +21,9 @@ from vino_core.data.boxes import Box, sides
 from vino_core.data.images import Picture
 from vino_core.data.windows import Window
 from vino_core.detections import Detections, Options, Quality
-from vino_core.fitting.run import Fitting, Progress
+from vino_core.fitting.run import fit_bank
 from vino_core.fitting.sample import sample, sample_of_mistakes
+from vino_core.fitting.study import Progress
 from vino_core.inference import zoom
 from vino_core.inference.framing import given_factor, look_at_any_scale, other_factors
 from vino_core.inference.look_alikes import Doubtful, read_crops
@@ -123,8 +124,8 @@ class Engine:
         self, contents: Contents, bank: PreparedBank, pictures: Mapping[str, bytes], progress: Progress
     ) -> Job[bytes]:
         """Learn what can be learned from a prepared bank's contents, for `read_fit`."""
-        fitting = Fitting(self.weights, self.backbones.patches, bank, contents, pictures, progress)
-        return (yield from fitting()).to_bytes()
+        fit = yield from fit_bank(self.weights, self.backbones.patches, bank, contents, pictures, progress)
+        return fit.to_bytes()
 
     def read_fit(self, data: bytes) -> Job[Fit]:
         yield []

@@ -10,7 +10,7 @@ from vino_core.data.images import load_picture
 from vino_core.data.trays import tray
 from vino_core.detections import Detections, Options
 from vino_core.engine import Engine
-from vino_core.fitting.run import Progress
+from vino_core.fitting.study import Progress
 
 LABELS = (0, 1)
 """The washers and the nuts. The bars are background."""

@@ -9,6 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from vino_core.data.tensors import Tensors
 from vino_core.fitting.solving import minimise, training_masks
+from vino_core.fitting.study import FOLDS
 from vino_core.fitting.windows import Seen
 from vino_core.inference.search import Survey
 from vino_core.modeling.tuning import Probe
@@ -42,12 +43,12 @@ class Rows(Tensors):
         )[taken]
 
 
-def fit_presence(rows: Rows, folds: int) -> Job[list[Probe] | None]:
+def fit_presence(rows: Rows) -> Job[list[Probe] | None]:
     """A probe for each fold and one from all, weakened as far as does best on left-out rows. None if nothing helps."""
-    masks = training_masks(rows.folds, folds) * rows.weights
+    masks = training_masks(rows.folds) * rows.weights
     emphasis = rows.targets + 0.1
     centre, usual = (rows.vectors * emphasis).sum(0) / emphasis.sum(), rows.logits.mean()
-    weights, gain, bias = (centre.new_zeros(*shape, folds + 1) for shape in ([len(centre)], [], []))
+    weights, gain, bias = (centre.new_zeros(*shape, FOLDS + 1) for shape in ([len(centre)], [], []))
 
     def probes() -> Probe:
         """One column for each. Centring and these scales only help the solver."""
@@ -65,4 +66,4 @@ def fit_presence(rows: Rows, folds: int) -> Job[list[Probe] | None]:
     )
     if not strength:
         return None
-    return [probes().map(lambda value: strength * value)[..., column : column + 1] for column in range(folds + 1)]
+    return [probes().map(lambda value: strength * value)[..., column : column + 1] for column in range(FOLDS + 1)]

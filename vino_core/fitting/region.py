@@ -1,7 +1,7 @@
 """Tuning a copy of the region head, so that it boxes a bank's objects as their owner does."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import Self
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from vino_core.data.tensors import iou, relative, shifted
+from vino_core.fitting.study import FOLDS, Study
 from vino_core.fitting.windows import Seen
 from vino_core.inference.search import Survey
 from vino_core.modeling.heads.region import Refined, RegionHead
@@ -33,6 +34,14 @@ class Schedule:
     """For each fold."""
     batch: int
     rate: float
+
+    @classmethod
+    def of(cls, study: Study) -> Self:
+        """Longer as there is more to learn from. Twice as long gains nothing."""
+        if not study.checked:
+            return cls(18, 32, 8e-4)
+        plenty = len(study.checked) * sum(len(sheet.boxes) for sheet in study.checked) / 1200
+        return cls(round(100 * min(max(plenty**0.25, 0.4), 2.5)), 64, 1.5e-3)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,20 +103,17 @@ class Pool:
         return self.views[indices].to(self.folds.device), self.targets[indices].to(self.folds.device)
 
 
-def fit_region(
-    shared: RegionHead, pool: Pool, folds: int, schedule: Schedule, advance: Callable[[float], None]
-) -> Job[tuple[list[RegionHead], float] | None]:
+def fit_region(study: Study, pool: Pool) -> Job[tuple[list[RegionHead], float] | None]:
     """A head for each fold and their mean, drawn back towards the shared one as far as does best on left-out views.
 
     Also returns the strength that they keep. None if tuning does not help.
     """
-    rng, heads = Random(0), []
-    members = [(pool.folds == fold).nonzero()[:, 0].tolist() for fold in range(folds)]
-    for fold in range(folds):
-        others = [index for other in range(folds) if other != fold for index in members[other]]
-        heads.append(
-            (yield from _tuned(shared, pool, others, schedule, rng, lambda: advance(1 / folds / schedule.steps)))
-        )
+    shared, schedule, rng, heads = study.weights.network.region, Schedule.of(study), Random(0), []
+    members = [(pool.folds == fold).nonzero()[:, 0].tolist() for fold in range(FOLDS)]
+    for fold in range(FOLDS):
+        others = [index for other in range(FOLDS) if other != fold for index in members[other]]
+        heads.append((yield from _tuned(shared, pool, others, schedule, rng)))
+        study.progress.advance((0.25 if study.checked else 0.5) / FOLDS)
     losses = dict.fromkeys(STRENGTHS, 0.0)
     for head, left_out in zip(heads, members, strict=True):
         views, targets = pool.taken(rng.sample(left_out, min(len(left_out), JUDGED_VIEWS, 2 * schedule.steps)))
@@ -119,9 +125,7 @@ def fit_region(
     return [_blend(shared, some, strength) for some in [*([head] for head in heads), heads]], strength
 
 
-def _tuned(
-    shared: RegionHead, pool: Pool, indices: list[int], schedule: Schedule, rng: Random, advance: Callable[[], None]
-) -> Job[RegionHead]:
+def _tuned(shared: RegionHead, pool: Pool, indices: list[int], schedule: Schedule, rng: Random) -> Job[RegionHead]:
     head = copy.deepcopy(shared).requires_grad_()
     optimiser = torch.optim.Adam(head.parameters(), betas=(0.9, 0.99), fused=True)
     for step in range(schedule.steps if indices else 0):
@@ -137,7 +141,6 @@ def _tuned(
         torch.nn.utils.clip_grad_norm_(head.parameters(), 2)
         optimiser.step()
         optimiser.zero_grad()
-        advance()
         yield []
     return head.requires_grad_(False)
 

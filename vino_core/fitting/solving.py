@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
+from vino_core.fitting.study import FOLDS
 from vino_core.runtime.jobs import Job
 
 ITERATIONS_A_STEP = 5
@@ -32,6 +33,6 @@ def minimise(loss: Callable[[], Tensor], parameters: Sequence[Tensor], iteration
         parameter.requires_grad_(False)
 
 
-def training_masks(folds: Tensor, count: int) -> Tensor:
-    """N x (count + 1): a model for each fold, which leaves that fold's rows out; and a last one that takes all."""
-    return (folds[:, None] != torch.arange(count + 1, device=folds.device)).float()
+def training_masks(folds: Tensor) -> Tensor:
+    """N x (FOLDS + 1): a model for each fold, which leaves that fold's rows out; and a last one that takes all."""
+    return (folds[:, None] != torch.arange(FOLDS + 1, device=folds.device)).float()

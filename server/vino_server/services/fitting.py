@@ -13,7 +13,7 @@ from cachetools import LRUCache
 
 from vino_core.bank.fit import Fit
 from vino_core.errors import InputError
-from vino_core.fitting.run import Progress
+from vino_core.fitting.study import Progress
 from vino_server.messages.problems import Problem
 from vino_server.services.preparation import Preparation, Ready
 from vino_server.storage.backend import Place
