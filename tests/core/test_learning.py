@@ -54,6 +54,6 @@ def test_checked_images_teach_which_objects_are_wanted_and_how_to_box_them(engin
     for image, boxes in map(tagged, (10, 11, 12)):
         found = detector.detect(image, masks=True)
         assert_found(found.boxes, boxes, least=1, overlap=0.85)
-        assert found.doubt < 1
+        assert found.doubt < len(boxes) / 2
         assert all(0.7 < mask.array().sum() / (np.pi * 30**2) < 1.5 for mask in found.masks)
     assert detector.report().overall.f1 > 0.9

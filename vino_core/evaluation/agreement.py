@@ -17,7 +17,7 @@ from vino_core.data.windows import Window
 from vino_core.detections import Detections, Options
 from vino_core.engine import Engine
 from vino_core.evaluation.tray_bank import UNSEEN, TrayBank, objects
-from vino_core.fitting.run import FOLDS
+from vino_core.fitting.study import FOLDS
 from vino_core.modeling.encoders.clip import clip_crop
 
 VECTOR_LIMIT, INT8_VECTOR_LIMIT = 0.005, 0.12
