@@ -59,6 +59,7 @@ function patchChildren(parent, views, hooks) {
       if (node.data !== view) node.data = view;
       return;
     }
+    if (before === view.props) return; // A view that was remembered.
     patchChildren(node, view.children, hooks);
     patchProps(node, before ?? {}, view.props);
     const { after } = view.props;

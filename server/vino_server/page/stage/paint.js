@@ -2,6 +2,7 @@
 
 import { centre, cornerAndSides, mapRect, sides } from "../lib/geometry.js";
 import { maskPath } from "../lib/masks.js";
+import { memory } from "../lib/memory.js";
 import { frameOf, visibleIn } from "../state/boxes.js";
 import { colourOf, NEGATIVE } from "../state/colours.js";
 import { standingOf } from "../state/standing.js";
@@ -9,14 +10,12 @@ import { state } from "../state/state.js";
 import { toScreen, viewOf } from "./viewport.js";
 
 /** @import { Rect } from "../lib/geometry.js" */
-/** @import { Mask } from "../lib/masks.js" */
 /** @import { Box, Desk, Editor } from "../state/types.js" */
 /** @typedef {CanvasRenderingContext2D} Pen */
 
 const INK = "#0e1016";
 const SPOT_MARGIN = 28;
-/** @type {WeakMap<Mask, Path2D>} */
-const maskPaths = new WeakMap();
+const knownPaths = memory();
 
 /**
  * Sizes a canvas to the screen's pixels, and clears it.
@@ -45,9 +44,8 @@ export function paintStage(canvas, desk, editor) {
   pen.globalAlpha = 0.35;
   for (const { mask, label, gone } of boxes) {
     if (!mask || gone) continue;
-    if (!maskPaths.has(mask)) maskPaths.set(mask, maskPath(mask));
     pen.fillStyle = colourOf(desk, label);
-    pen.fill(/** @type {Path2D} */ (maskPaths.get(mask)));
+    pen.fill(knownPaths(mask, [], () => maskPath(mask)));
   }
   pen.restore();
   if (photo.region) shadeAround(pen, toScreen(view, frameOf(photo)));

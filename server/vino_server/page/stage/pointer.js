@@ -56,10 +56,12 @@ function press(desk, editor, event) {
   if (event.isPrimary) down.clear();
   down.set(event.pointerId, start);
   const edges = edgesAt(desk, editor, start, toleranceOf(event).reach);
-  const pans = down.size > 1 || event.button !== 0 || state.spaceHeld || state.tool === "pan";
-  const kind = pans ? "pan" : event.shiftKey ? "negative" : edges.length ? "reshape" : "draw";
+  const onlyPans = down.size > 1 || event.button !== 0 || state.spaceHeld;
+  const kind =
+    onlyPans || state.tool === "pan" ? "pan" : event.shiftKey ? "negative" : edges.length ? "reshape" : "draw";
   set(editor, {
-    gesture: { kind, start, edges, dragged: down.size > 1 || event.button !== 0 || state.spaceHeld, rect: null },
+    hovered: "",
+    gesture: { kind, start, from: toPhoto(viewOf(editor), start), edges, dragged: onlyPans, rect: null },
   });
 }
 
@@ -81,9 +83,9 @@ function drag(desk, editor, event) {
 }
 
 /** @param {Desk} desk @param {Editor} editor @param {Gesture} gesture @param {Point} place */
-function draggedRect(desk, editor, { kind, start, edges }, place) {
+function draggedRect(desk, editor, { kind, from, edges }, place) {
   const [view, frame, box] = [viewOf(editor), frameOf(editor.photo), selectedIn(desk)];
-  const [from, to] = [toPhoto(view, start), toPhoto(view, place)];
+  const to = toPhoto(view, place);
   if (kind !== "reshape") return within([...from, ...to], frame);
   if (!box) return null;
   /** @type {Point} */
@@ -113,10 +115,9 @@ function lift(desk, editor, event) {
   if (!down.delete(event.pointerId) || down.size) return;
   set(editor, { gesture: null });
   if (!gesture) return;
-  const [{ kind, rect, start }, view] = [gesture, viewOf(editor)];
+  const [{ kind, rect, start, from }, view] = [gesture, viewOf(editor)];
   if (!gesture.dragged) {
-    const point = toPhoto(view, start);
-    if (state.tool === "click" && kind === "draw" && holds(frameOf(photo), point)) addBoxAt(desk, editor, point);
+    if (state.tool === "click" && kind === "draw" && holds(frameOf(photo), from)) addBoxAt(desk, editor, from);
     else select(desk, boxAt(desk, editor, start));
   } else if (rect && kind === "reshape") reshape(desk, rect);
   else if (rect && Math.min(...sides(rect)) >= Math.max(LEAST_SIDE, toleranceOf(event).thinnest / view.scale)) {

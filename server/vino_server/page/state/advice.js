@@ -15,8 +15,8 @@ const GRADES = [
 ];
 const SURE = 0.8;
 
-/** @param {number} f1 */
-export const gradeOf = (f1) => GRADES.find(([least]) => f1 >= least)?.[1];
+/** @param {number} f1 @param {number} spread Of its likely range. */
+export const gradeOf = (f1, spread) => (spread > 0.2 ? "Uncertain" : GRADES.find(([least]) => f1 >= least)?.[1]);
 /**
  * The places where the bank is sure enough to be worth a second look.
  * @param {Report} report
@@ -55,6 +55,6 @@ export function adviceOn(bank, report, history) {
   const weakest = labels.toSorted((a, b) => (a.f1 ?? 1) - (b.f1 ?? 1))[0];
   if ((weakest?.f1 ?? 1) < f1 - 0.1) return `Check photos that have ${weakest.name} in them. It is the weakest label.`;
   return high - low > 0.1
-    ? "Check more photos. The figure rests on few, and could be well off."
+    ? "Check more photos. The figure still rests on few objects."
     : "Check the most doubtful photos. They teach it most.";
 }

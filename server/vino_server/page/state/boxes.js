@@ -1,6 +1,7 @@
 // A photo's boxes: what was checked or found, with the user's marks laid over it.
 
 import { centre, holds, nearest } from "../lib/geometry.js";
+import { memory } from "../lib/memory.js";
 import { state } from "./state.js";
 
 /** @import { Rect } from "../lib/geometry.js" */
@@ -10,8 +11,7 @@ import { state } from "./state.js";
 const SAME_OBJECT = 0.5;
 /** @type {Draft} */
 export const UNTOUCHED = { marks: [], held: false, whole: false };
-/** @type {WeakMap<Photo, {inputs: unknown[], boxes: Box[]}>} */
-const remembered = new WeakMap();
+const [knownBoxes, knownCounts] = [memory(), memory()];
 
 /** @type {(photo: Photo) => Rect} Where boxes may lie. */
 export const frameOf = (photo) => photo.region ?? [0, 0, photo.width, photo.height];
@@ -31,14 +31,11 @@ export const thresholdOf = (desk, label) =>
  * @param {Desk} desk @param {Photo} photo
  */
 export function boxesOf(desk, photo) {
-  const inputs = [desk.bank, desk.sliding, photo.search, photo.draft, photo.checkedId];
-  const known = remembered.get(photo);
-  if (known?.inputs.every((input, index) => input === inputs[index])) return known.boxes;
-  const { marks, whole } = photo.draft;
-  const boxes = [...unmarked(whole ? [] : beneath(desk, photo), marks), ...marks.filter((mark) => !mark.gone)];
-  boxes.sort((a, b) => (a.score ?? 2) - (b.score ?? 2));
-  remembered.set(photo, { inputs, boxes });
-  return boxes;
+  return knownBoxes(photo, [desk.bank, desk.sliding, photo.search, photo.draft, photo.checkedId], () => {
+    const { marks, whole } = photo.draft;
+    const boxes = [...unmarked(whole ? [] : beneath(desk, photo), marks), ...marks.filter((mark) => !mark.gone)];
+    return boxes.sort((a, b) => (a.score ?? 2) - (b.score ?? 2));
+  });
 }
 
 /**
@@ -94,10 +91,11 @@ function unmarked(boxes, marks) {
  * @param {Box[]} boxes
  */
 export function countsOf(boxes) {
-  /** @type {Map<string, number>} */
-  const counts = new Map();
-  for (const { label } of boxes) counts.set(label, (counts.get(label) ?? 0) + 1);
-  return counts;
+  return knownCounts(
+    boxes,
+    [],
+    () => new Map([...Map.groupBy(boxes, (box) => box.label)].map(([label, own]) => [label, own.length])),
+  );
 }
 
 /**

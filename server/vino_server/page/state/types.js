@@ -122,6 +122,7 @@
  * @typedef {object} Gesture
  * @property {"draw" | "negative" | "reshape" | "pan"} kind
  * @property {Point} start On screen.
+ * @property {Point} from The same in the photo.
  * @property {boolean} dragged It has gone too far to be a click.
  * @property {number[]} edges Those of the selected box that it moves.
  * @property {Rect | null} rect

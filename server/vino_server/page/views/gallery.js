@@ -5,6 +5,7 @@ import { openPhoto } from "../actions/navigation.js";
 import { askToRemove, chooseFolder, choosePhotos, removePhotos, retry, trySample } from "../actions/photos.js";
 import { SAMPLE_BANK } from "../actions/session.js";
 import { h } from "../lib/dom.js";
+import { memory } from "../lib/memory.js";
 import { byName, counted, percent } from "../lib/words.js";
 import { boxesOf, countsOf } from "../state/boxes.js";
 import { colourOf } from "../state/colours.js";
@@ -22,8 +23,7 @@ const ORDERS = [
   ["count", "Highest count first"],
 ];
 const LABELS_A_CARD = 3;
-/** @type {WeakMap<Box[], View[]>} */
-const outlines = new WeakMap();
+const knownCards = memory();
 
 /** @param {Desk} desk */
 export function gallery(desk) {
@@ -74,7 +74,11 @@ export function gallery(desk) {
         {},
         sorted(desk)
           .filter((photo) => !photo.unreadable)
-          .map((photo) => card(desk, photo)),
+          .map((photo) =>
+            knownCards(photo, [boxesOf(desk, photo), standingOf(desk, photo), photo.thumbnail], () =>
+              card(desk, photo),
+            ),
+          ),
       ),
     ),
   );
@@ -209,14 +213,8 @@ function card(desk, photo) {
  * @param {Desk} desk @param {Box[]} boxes
  */
 function outlinesOf(desk, boxes) {
-  const paths =
-    outlines.get(boxes) ??
-    [...Map.groupBy(boxes, (box) => box.label)].map(([label, own]) =>
-      h("path", {
-        stroke: colourOf(desk, label),
-        d: own.map(({ rect: [x1, y1, x2, y2] }) => `M${x1} ${y1}H${x2}V${y2}H${x1}z`).join(""),
-      }),
-    );
-  outlines.set(boxes, paths);
-  return paths;
+  const outline = (/** @type {Box} */ { rect: [x1, y1, x2, y2] }) => `M${x1} ${y1}H${x2}V${y2}H${x1}z`;
+  return [...Map.groupBy(boxes, (box) => box.label)].map(([label, own]) =>
+    h("path", { stroke: colourOf(desk, label), d: own.map(outline).join("") }),
+  );
 }

@@ -34,7 +34,8 @@ export function labelsPanel(desk) {
     desk.editor ? [desk.editor.photo] : desk.photos.filter((photo) => !photo.unreadable),
   ];
   const known = photos.filter((photo) => isCounted(desk, photo));
-  const counts = countsOf(known.flatMap((photo) => boxesOf(desk, photo)));
+  const counts = known.map((photo) => countsOf(boxesOf(desk, photo)));
+  const total = (/** @type {string} */ label) => counts.reduce((sum, own) => sum + (own.get(label) ?? 0), 0);
   const behind = known.length < photos.length || known.some((photo) => standingOf(desk, photo) === "outdated");
   return [
     h(
@@ -47,7 +48,7 @@ export function labelsPanel(desk) {
         known.length > 0 && h("small.quiet", {}, desk.editor ? "in this photo" : behind ? "so far" : "in all photos"),
       ),
       !names.length && h("p.quiet", {}, "None yet. A label begins with the first box that you name."),
-      names.map((label, index) => labelRow(desk, label, index, known.length ? (counts.get(label) ?? 0) : null)),
+      names.map((label, index) => labelRow(desk, label, index, known.length ? total(label) : null)),
       desk.editor &&
         names.length > 0 &&
         button("New label", () => chooseLabel(desk, ""), {

@@ -20,7 +20,7 @@ import { reportPanel } from "./report.js";
 const LINKS = {
   up: "",
   busy: "The server is busy. Trying again…",
-  down: "The server does not answer. Your work is kept here, and is sent when it is back.",
+  down: "The server does not answer. Your work is kept until it does.",
 };
 
 export function page() {

@@ -88,7 +88,7 @@ function figures(desk, { precision, recall, miscount, intervals, labels, objects
       "p.row",
       {},
       h("span.figure", {}, percent(f1)),
-      h("b", {}, gradeOf(f1)),
+      h("b", {}, gradeOf(f1, high - low)),
       h("span.spacer"),
       sparkline(desk.kept.history),
     ),
