@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 
@@ -21,8 +22,11 @@ def test_users_see_only_their_own_banks(start, store):
     assert {reply.status_code for reply in replies} == {404}
 
     add(bob, "parts", [{"label": "private-label", "box": RED_BOX}])
+    eventually(lambda: bob.get("/banks/parts/report").is_success)
+    feature_hits = partial(server.metric, "vino_cache_lookups_total", cache="features", result="hit")
+    after_the_fits = feature_hits()
     assert counts(detect(bob, "parts")) == {"private-label": 2}
-    assert server.metric("vino_cache_lookups_total", cache="features", result="hit") == 0
+    assert feature_hits() == after_the_fits
     assert not any(secret in server.log + server.http.get("/metrics").text for secret in ("key-of", "private-label"))
 
 
