@@ -51,3 +51,10 @@ def test_a_stated_size_is_searched_for_and_fast_says_when_it_cannot_look_so_clos
     found = detector.detect(image, object_size=24)
     assert_found(found.boxes, boxes)
     assert [found.truncated, detector.detect(image, "fast", object_size=24).truncated] == [False, True]
+
+
+def test_a_crowd_gets_more_tiles(detector):
+    image, boxes = washers((1600, 1200), 24, 800, 4)
+    found = detector.detect(image, object_size=24, max_detections=2000)
+    assert_found(found.boxes, boxes, least=0.95)
+    assert not found.truncated

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
+from torchvision.ops import nms
+
 from vino_core.bank.fit import Fit
 from vino_core.bank.prepared import PreparedBank
 from vino_core.data.boxes import Box, size_of
@@ -17,6 +19,9 @@ from vino_core.modeling.vino import Candidates
 from vino_core.modeling.weights import Weights
 from vino_core.runtime.jobs import Job
 
+CROWD = 110
+"""Objects in one window. With more, many are left without a query."""
+
 Seen = list[tuple[zoom.Pass, Candidates]]
 
 
@@ -25,7 +30,7 @@ class Look:
     found: Candidates
     windows: int
     truncated: bool
-    """Whether the closest windows ran out of queries, or were not close enough."""
+    """Whether the closest windows were too crowded, or not close enough."""
 
 
 @dataclass(eq=False)
@@ -48,9 +53,12 @@ class Looking:
         if tiles := zoom.tile_passes(self.area, sizes or self._guessed_sizes(seen[0][1]), quality):
             closer, ran_out = yield from self.through(tiles, factor)
             seen += closer
+        if quality != "fast" and self._is_crowded(seen) and (tiles := zoom.finer_passes([where for where, _ in seen])):
+            closer, ran_out = yield from self.through(tiles, factor)
+            seen += closer
         closest = min(size_of(where.box) for where, _ in seen)
         too_far = sizes is not None and sizes.usual * size_of(self.area) / closest < zoom.TOO_SMALL
-        return Look(merged(seen, self.area), len(seen), ran_out or too_far)
+        return Look(merged(seen, self.area), len(seen), ran_out or too_far or self._is_crowded(seen))
 
     def through(self, passes: list[zoom.Pass], factor: float) -> Job[tuple[Seen, bool]]:
         """Each window's candidates, and whether any of the closest windows ran out of queries."""
@@ -67,6 +75,11 @@ class Looking:
                 seen.append((where, found))
                 ran_out |= full and size_of(where.box) < 1.01 * size_of(passes[0].box)
         return seen, ran_out
+
+    def _is_crowded(self, seen: Seen) -> bool:
+        closest, threshold = min(size_of(where.box) for where, _ in seen), self.weights.config.threshold
+        likely = (found[found.scores > threshold] for where, found in seen if size_of(where.box) < 1.01 * closest)
+        return any(len(nms(found.boxes, found.scores, 0.5)) > CROWD for found in likely)
 
     def _search(self, where: zoom.Pass, features: Features, factor: float) -> tuple[Candidates, bool]:
         scale = size_of(where.box) / size_of(self.area) / factor

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from vino_core.data.boxes import Box, checked_box, sides
+from vino_core.data.boxes import Box, checked_box, sides, size_of
 from vino_core.data.tiling import strip_tiles, tile_grid
 from vino_core.data.windows import SHARE
 from vino_core.detections import Quality
@@ -87,6 +87,14 @@ def tile_passes(area: Box, sizes: Sizes, quality: Quality) -> list[Pass]:
         passes += [Pass(tile, share=share) for tile in tile_grid(area, count)]
         wanted = count / COARSER[quality]
     return passes
+
+
+def finer_passes(passes: Sequence[Pass]) -> list[Pass]:
+    """A grid of about half the side of the closest of `passes`, which begin with the whole area, if there is one."""
+    area, closest = passes[0].box, min(size_of(where.box) for where in passes)
+    count = min(round(5 * (size_of(area) / closest) ** 2), TILE_COUNTS[-1], int((size_of(area) / SMALLEST_TILE) ** 2))
+    tiles = tile_grid(area, max(count, 1))
+    return [Pass(tile) for tile in tiles] if size_of(tiles[0]) < 0.8 * closest else []
 
 
 def wants_tiles(sizes: Sizes) -> bool:
