@@ -2,7 +2,19 @@
 
 import pytest
 
-from tests.support.pictures import ALL_MARKS, BLUE_BOX, MARKS, add, check, counts, detect, near, other_scene
+from tests.support.pictures import (
+    ALL_MARKS,
+    BLUE_BOX,
+    MARKS,
+    add,
+    check,
+    counts,
+    detect,
+    encoded,
+    near,
+    other_scene,
+    scene,
+)
 from tests.support.processes import eventually
 
 
@@ -115,3 +127,16 @@ def test_the_fit_of_a_replaced_bank_is_not_used_provisionally(server, bank):
     add(server.http, f"{bank}-new", MARKS[1:])
     server.http.post(f"/banks/{bank}/import?mode=replace", content=server.http.get(f"/banks/{bank}-new/export").content)
     assert counts(detect(server.http, bank, provisional=True)) == {"blue": 1}
+
+
+@pytest.mark.long
+def test_a_thousand_checked_images_of_five_hundred_labels_are_fitted_from_a_sample(start):
+    server = start()
+    for number in range(1000):
+        marks = [{"label": f"label {(number + index) % 500}", "box": mark["box"]} for index, mark in enumerate(MARKS)]
+        check(
+            server.http, "large", marks, encoded(scene(size=(160 + number % 40, 120 + number // 40)))
+        ).raise_for_status()
+    found = report(server.http, "large")
+    assert (found["checked_images"], found["measured_images"], len(found["labels"])) == (1000, 80, 500)
+    assert server.resident < 2e9

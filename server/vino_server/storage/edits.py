@@ -125,7 +125,7 @@ def merged(bank: Bank, other: Bank) -> Bank:
     """Labels are matched by name, and the bank's own thresholds win."""
     names: dict[int | None, str] = {label_id: label.name for label_id, label in other.labels.items()}
     result = _with_labels(bank, list(names.values()))
-    labels = {result.label_ids[label.name]: label for label in other.labels.values()} | bank.labels
+    new = {result.label_ids[label.name]: label for label in other.labels.values() if label.name not in bank.label_ids}
     for _, run in groupby(other.arrivals, type):
         drafts = []
         for r in run:
@@ -137,7 +137,7 @@ def merged(bank: Bank, other: Bank) -> Bank:
             result, _ = with_checked(result, draft, other.picture_bytes)
         if drafts:
             result, _ = with_examples(result, drafts, other.picture_bytes)
-    return without_unused_labels(_relabelled(result, labels))
+    return without_unused_labels(_relabelled(result, result.labels | new))
 
 
 def label_of(bank: Bank, label_id: int) -> Label:

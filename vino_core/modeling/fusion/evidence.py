@@ -23,7 +23,8 @@ FUSED = slice(1, 5)
 """The scalars that come from cross-attention."""
 NEAREST_SLOTS, NEGATIVE_LEADS = slice(15, 18), slice(20, 23)
 """In each space, the cosine to the class's nearest slot, and how much nearer a negative is. Zero without negatives."""
-COPY_RATIO = 0.5
+COPY_RATIO = 0.7
+"""Of a query's distance to a negative over that to the class."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +98,7 @@ def gather_evidence(image: Whitened, classes: Classes, aspect: float, scale: flo
 
 
 def unlike_negatives(scalars: Tensor) -> Tensor:
-    """A factor for the score, which removes near copies of a negative: things twice as near to it as to the class.
+    """A factor for the score, which removes near copies of a negative.
 
     Any looser rule removes right detections too, since all things in one image are somewhat alike, and a box may
     have been wrong only in its extent. Lesser likeness is left to the alignment head.
