@@ -56,5 +56,5 @@ def test_a_stated_size_is_searched_for_and_fast_says_when_it_cannot_look_so_clos
 def test_a_crowd_gets_more_tiles(detector):
     image, boxes = washers((1600, 1200), 24, 800, 4)
     found = detector.detect(image, object_size=24, max_detections=2000)
-    assert_found(found.boxes, boxes, least=0.95)
+    assert_found(found.boxes, boxes)
     assert not found.truncated

@@ -23,7 +23,7 @@ class Implied:
 @dataclass(frozen=True, eq=False)
 class Corrections:
     heeded: frozenset[Marks] = frozenset()
-    """Of the `unsure` negatives, those that mean "nothing like this"."""
+    """Of the bank's `unsure` negatives, those that mean "nothing like this"."""
     implied: Sequence[Implied] = ()
     _applied: WeakKeyDictionary[PreparedBank, PreparedBank] = field(default_factory=WeakKeyDictionary)
 
@@ -33,24 +33,13 @@ class Corrections:
             return bank
         if bank not in self._applied:
             groups = dict(bank.groups)
-            for label, scene in unsure(bank) - self.heeded:
+            for label, scene in bank.unsure - self.heeded:
                 groups[label, "negative"] = groups[label, "negative"].without({scene})
             for example in self.implied:
                 if group := groups.get((example.label, "positive")):
                     groups[example.label, "positive"] = _with_slot(group, example)
             self._applied[bank] = replace(bank, groups=groups)
         return self._applied[bank]
-
-
-def unsure(bank: PreparedBank) -> set[Marks]:
-    """The negatives that may only mean that one box lay badly.
-
-    In a scene that also has an example of its label, a negative is a contrast that the user drew on purpose.
-    """
-    taught = {
-        (own, scene) for label in bank.label_ids for scene in bank.positives(label).scenes for own in (label, None)
-    }
-    return {(label, place.scene) for label, place in bank.mistakes} - taught
 
 
 def _with_slot(group: Group, example: Implied) -> Group:

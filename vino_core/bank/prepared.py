@@ -43,6 +43,9 @@ class Group:
     places: tuple[Place, ...] = ()
     """Of those that were marked as boxes."""
 
+    def marked_only_in(self, scene: str) -> bool:
+        return len(self.places) == len(self.keys) and all(place.scene == scene for place in self.places)
+
     def without(self, scenes: Collection[str]) -> "Group":
         marked = [index for index, scene in enumerate(self.scenes) if scene in scenes]
         return replace(self, slots=self.slots.without(marked)) if marked else self
@@ -114,13 +117,34 @@ class PreparedBank:
         groups = [(label, group) for (label, kind), group in self.groups.items() if kind == "negative"]
         return [(label, place) for label, group in groups for place in group.places]
 
+    @cached_property
+    def unsure(self) -> set[tuple[int | None, str]]:
+        """The labels and scenes of the negatives that may only mean that one box lay badly.
+
+        In a scene that also has an example of its label, a negative is a contrast that the user drew on purpose.
+        """
+        taught = {(label, place.scene) for label in self.label_ids for place in self.positives(label).places}
+        return (
+            {(label, place.scene) for label, place in self.mistakes} - taught - {(None, scene) for _, scene in taught}
+        )
+
+    @cached_property
+    def contrasted(self) -> set[int | None]:
+        """The labels that have a negative which is not `unsure`."""
+        negatives = [(label, group) for (label, kind), group in self.groups.items() if kind == "negative"]
+        return {label for label, group in negatives if any((label, scene) not in self.unsure for scene in group.scenes)}
+
     def without(self, scene: str) -> tuple["PreparedBank", set[int]]:
         """The bank as if nothing had been marked in one scene, so that an example is not matched against itself.
 
-        A class that would be left with nothing keeps its slots. Also returns the ids of those.
+        A class that would be left with nothing that the user marked keeps its slots. Also returns their ids.
         """
         groups = {key: rest for key, group in self.groups.items() if (rest := group.without({scene})).slots.vectors}
-        only_there = {label for label in self.label_ids if (label, "positive") not in groups}
+        only_there = {
+            label
+            for label in self.label_ids
+            if (label, "positive") not in groups or self.positives(label).marked_only_in(scene)
+        }
         groups |= {(label, "positive"): self.positives(label) for label in only_there}
         return replace(self, groups=groups), only_there
 

@@ -19,7 +19,6 @@ from vino_core.data.tensors import areas, intersection, iou
 from vino_core.fitting.sample import NO_LABEL, Sheet
 from vino_core.fitting.windows import Seen, look_through
 from vino_core.inference.search import Survey, level_of, search
-from vino_core.modeling.fusion.evidence import unlike_negatives
 from vino_core.modeling.prompt_encoder import encode_prompts
 from vino_core.modeling.vino import Candidates
 from vino_core.modeling.weights import Weights
@@ -71,9 +70,7 @@ def _left_standing(
     """Each class's best whole detections that are neither marked nor near copies of a marked one."""
     found = found[nms(found.boxes, found.scores, 0.4)]
     classes = (found.classes[:, None] == heeding.labels).int().argmax(1)
-    unlike = unlike_negatives(
-        heeding.evidence.scalars[classes, iou(found.boxes[:, None], heeding.evidence.queries).argmax(1)]
-    )
+    unlike = heeding.unlike_negatives[classes, heeding.fitting(found.boxes)]
     whole = ((found.boxes > 0.005) & (found.boxes < 0.995)).all(1)
     found = found[whole & _apart(found.boxes, seen.boxes) & (unlike > 0.5) & (found.scores > IMPLIED_FLOOR)]
     level = level_of(seen.scale)
@@ -92,10 +89,7 @@ def _spares(before: Survey, after: Survey, label: int, marks: Tensor) -> bool:
     It goes by the proposals, which do not depend on the bank as the peaks do.
     """
     boxes, rows = before.image.features.boxes, (before.labels == label) | (label == NO_LABEL)
-    old, new = (
-        (s.every.scores * unlike_negatives(s.evidence.scalars) * rows[:, None]).amax(0)[: len(boxes)]
-        for s in (before, after)
-    )
+    old, new = ((s.every.scores * s.unlike_negatives * rows[:, None]).amax(0)[: len(boxes)] for s in (before, after))
     others = nms(boxes, old, 0.4)
     others = others[_apart(boxes[others], marks) & (old[others] > FAINT * old.max())]
     unharmed = new[others] > UNHARMED * old[others]

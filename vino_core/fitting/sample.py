@@ -9,7 +9,6 @@ from typing import TypeVar
 
 from vino_core.bank.checked import Checked
 from vino_core.bank.contents import Contents
-from vino_core.bank.corrections import unsure
 from vino_core.bank.examples import WHOLE_PICTURE, Entry
 from vino_core.bank.prepared import PreparedBank
 from vino_core.data.boxes import Box, relative_to, share_inside, sides, size_of
@@ -60,8 +59,9 @@ def sample(contents: Contents, bank: PreparedBank) -> list[Sheet]:
 
 def sample_of_mistakes(contents: Contents, bank: PreparedBank) -> list[Sheet]:
     """Sheets whose boxes are the negatives whose meaning is unsure."""
-    marks = unsure(bank)
-    return _marked_sheets([e for e in contents.marked if e.negative and (e.label_id, e.scene) in marks], bank.sizes)
+    return _marked_sheets(
+        [e for e in contents.marked if e.negative and (e.label_id, e.scene) in bank.unsure], bank.sizes
+    )
 
 
 def _checked_sheets(images: Sequence[Checked], sizes: Sequence[float]) -> list[Sheet]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -9,10 +10,10 @@ from torch import Tensor
 from vino_core.bank.prepared import CLOSE, WHOLE, PreparedBank
 from vino_core.bank.slots import Slots
 from vino_core.bank.stacking import ClassSlots, stack_classes
-from vino_core.data.tensors import shifted
+from vino_core.data.tensors import iou, shifted
 from vino_core.modeling.config import SlotRules
 from vino_core.modeling.features import Features
-from vino_core.modeling.fusion.evidence import Evidence, gather_evidence
+from vino_core.modeling.fusion.evidence import Evidence, distance_ratios, gather_evidence
 from vino_core.modeling.fusion.spaces import Vectors, Whitened, similarity
 from vino_core.modeling.habits import likely_offsets
 from vino_core.modeling.prompt_encoder import encode_prompts, unit_embeddings
@@ -26,6 +27,9 @@ CLOSE_BELOW = 0.7
 """A window under this share of its image's side is compared with the examples' close views."""
 SCALARS_WEIGHT = 0.06
 """Of the standardised evidence in a probe's input, beside vectors of unit length."""
+COPY_RATIO, CONTRAST_RATIO = 0.5, 0.7
+"""Of `distance_ratios`. All things in one image are somewhat alike, so only a negative that is known to be another
+kind of object gets the looser one. Lesser likeness is left to the alignment head."""
 TEXT_SURE = 0.1
 """The proposer's own probability at which a description has surely been matched."""
 
@@ -40,6 +44,16 @@ class Survey:
     labels: Tensor  # C; the label id of each class
     trust: Tensor  # C
     habits: Tensor  # C, 4
+    copy_ratios: Tensor  # C
+
+    @cached_property
+    def unlike_negatives(self) -> Tensor:
+        """C x Q factors for the scores, which remove near copies of a negative."""
+        return (20 * (distance_ratios(self.evidence.scalars) - self.copy_ratios[:, None])).sigmoid()
+
+    def fitting(self, boxes: Tensor) -> Tensor:
+        """The query that fits each box best. A loose one could slip past a negative, and then tighten."""
+        return iou(boxes[:, None], self.evidence.queries).argmax(1)
 
     def probe_inputs(self) -> tuple[Tensor, Tensor]:
         """Q x D vectors, and the Q x 1 logits of the queries' best scores."""
@@ -75,8 +89,11 @@ def survey(
     stacked = stack_classes(classes, bank.negatives(None, level), features)
     evidence = gather_evidence(image, stacked, aspect, scale)
     every, like = weights.network.align(evidence, config.fusion, config.alignment), features.boxes
+    ratios = like.new_tensor([CONTRAST_RATIO if bank.contrasted & {label, None} else COPY_RATIO for label in labels])
     habits = likely_offsets(stacked.mean, stacked.examples)
-    return Survey(image, evidence, every, torch.tensor(labels, device=like.device), like.new_tensor(trust), habits)
+    return Survey(
+        image, evidence, every, torch.tensor(labels, device=like.device), like.new_tensor(trust), habits, ratios
+    )
 
 
 @torch.no_grad()
@@ -91,7 +108,8 @@ def search(network: Network, seen: Survey, tuning: Tuning | None = None) -> tupl
             every = replace(every, presence=every.presence + covered[:, None] * tuning.presence(*seen.probe_inputs()).T)
     selection = every.likeliest()
     found = network(seen.image.features, seen.evidence, selection, tuned)
-    boxes, scores = shifted(found.boxes, habits[found.classes]).clamp(0, 1), found.scores * seen.trust[found.classes]
+    scores = found.scores * seen.trust[found.classes] * seen.unlike_negatives[found.classes, seen.fitting(found.boxes)]
+    boxes = shifted(found.boxes, habits[found.classes]).clamp(0, 1)
     return replace(found, boxes=boxes, scores=scores, classes=seen.labels[found.classes]), ran_out(selection)
 
 

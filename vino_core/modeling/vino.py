@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from vino_core.data.tensors import Tensors, iou, offsets
+from vino_core.data.tensors import Tensors, offsets
 from vino_core.modeling.decoder import Decoder, Tokens, relate
 from vino_core.modeling.features import Features
-from vino_core.modeling.fusion.evidence import MAPS, Evidence, shape_gaps, unlike_negatives
+from vino_core.modeling.fusion.evidence import MAPS, Evidence, shape_gaps
 from vino_core.modeling.fusion.fit import box_fits
 from vino_core.modeling.fusion.kinship import kinship
 from vino_core.modeling.fusion.selection import FLOOR, MAX_QUERIES, select_queries
@@ -91,9 +91,6 @@ class Network(nn.Module):
         refined, frames = self.refine(features, evidence, selection, tuned)
         tokens = make_tokens(evidence, selection, refined, frames, features)
         scores, boxes = self.decoder(tokens)
-        # By the query that fits the final box best, or a loose one could slip past a negative and then tighten.
-        fitting = iou(boxes[:, None], evidence.queries).argmax(1)
-        scores = scores * unlike_negatives(evidence.scalars[tokens.classes, fitting])
         return Candidates(boxes, scores, tokens.classes, refined.masks[tokens.queries], frames[tokens.queries])
 
 

@@ -23,8 +23,6 @@ FUSED = slice(1, 5)
 """The scalars that come from cross-attention."""
 NEAREST_SLOTS, NEGATIVE_LEADS = slice(15, 18), slice(20, 23)
 """In each space, the cosine to the class's nearest slot, and how much nearer a negative is. Zero without negatives."""
-COPY_RATIO = 0.7
-"""Of a query's distance to a negative over that to the class."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,16 +95,11 @@ def gather_evidence(image: Whitened, classes: Classes, aspect: float, scale: flo
     return Evidence(queries, scalars, maps, facts, queries.new_tensor(aspect))
 
 
-def unlike_negatives(scalars: Tensor) -> Tensor:
-    """A factor for the score, which removes near copies of a negative.
-
-    Any looser rule removes right detections too, since all things in one image are somewhat alike, and a box may
-    have been wrong only in its extent. Lesser likeness is left to the alignment head.
-    """
+def distance_ratios(scalars: Tensor) -> Tensor:
+    """Each query's distance to its nearest negative, over that to its class. 1 without negatives."""
     weights = scalars.new_tensor([0.5, 0.25, 0.25])
-    to_class = (1 - scalars[..., NEAREST_SLOTS]) @ weights
-    to_negative = to_class - scalars[..., NEGATIVE_LEADS] @ weights
-    return ((to_negative + 1e-3) / (to_class + 1e-3) - COPY_RATIO).mul(20).sigmoid()
+    to_class = (1 - scalars[..., NEAREST_SLOTS]) @ weights + 1e-3
+    return 1 - scalars[..., NEGATIVE_LEADS] @ weights / to_class
 
 
 def shape_gaps(shapes: Tensor, facts: Tensor) -> Tensor:
