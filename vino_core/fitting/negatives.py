@@ -30,6 +30,8 @@ SPARED_SHARE = 0.35
 FAINT = 0.25
 """Of the best score in the window."""
 IMPLIED_A_WINDOW, IMPLIED_A_CLASS = 3, 10
+FEWEST_MISTAKES = 2
+"""Of a label. One click is no sign that the user went through its detections."""
 DETECTED, IMPLIED_FLOOR = 0.01, 0.05
 """A negative that scores under the first was drawn, not found, and implies nothing."""
 
@@ -59,7 +61,7 @@ def read_corrections(
         example
         for label, offers in standing.items()
         for score, example in sorted(offers, key=lambda offer: -offer[0])[:IMPLIED_A_CLASS]
-        if wrong[label] and score > statistics.median(wrong[label])
+        if len(wrong[label]) >= FEWEST_MISTAKES and score > statistics.median(wrong[label])
     ]
     return Corrections(frozenset(marks for marks, spared in verdicts.items() if spared), implied)
 

@@ -64,7 +64,7 @@ def look_at_any_scale(looking: Looking) -> Job[Look]:
     ordinary = max(SAME_SIZE, bank.size_spread**1.5)
     if so_far.strength > CREDIBLE and _alike(so_far.factor, 1, ordinary):
         # A few large objects say nothing of the small ones that a much larger photo may hold.
-        factors = [factor for factor in factors if factor == in_pixels < 1 / ordinary]
+        factors = [factor for factor in factors if factor == in_pixels < 1 / ordinary and options.quality != "fast"]
     best_box = tuple(first.found.boxes[first.found.scores.argmax()].tolist()) if len(first.found.scores) else area
     better: dict[float, float] = {}
     for factor in factors:

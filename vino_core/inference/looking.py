@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
+import torch
 from torchvision.ops import nms
 
 from vino_core.bank.fit import Fit
@@ -81,6 +82,7 @@ class Looking:
         likely = (found[found.scores > threshold] for where, found in seen if size_of(where.box) < 1.01 * closest)
         return any(len(nms(found.boxes, found.scores, 0.5)) > CROWD for found in likely)
 
+    @torch.inference_mode()
     def _search(self, where: zoom.Pass, features: Features, factor: float) -> tuple[Candidates, bool]:
         scale = size_of(where.box) / size_of(self.area) / factor
         found, full = search(

@@ -8,7 +8,8 @@ from vino_server.api.dependencies import BankPlace, Parts
 from vino_server.api.replies import respond
 
 router = APIRouter(prefix="/banks", tags=["checked images"])
-WAIT_SECONDS = 2
+WAIT_SECONDS = 4
+"""Enough for a light fit."""
 
 
 @router.get("/{name}/report", response_model=Report)
