@@ -24,9 +24,9 @@ from vino_core.modeling.vino import Candidates
 from vino_core.modeling.weights import Weights
 from vino_core.runtime.jobs import Job
 
-UNHARMED = 0.8
+UNHARMED = 0.9
 """Of its score, what a detection has to keep."""
-SPARED_SHARE = 0.35
+SPARED_SHARE = 0.45
 FAINT = 0.25
 """Of the best score in the window."""
 IMPLIED_A_WINDOW, IMPLIED_A_CLASS = 3, 10
