@@ -102,7 +102,7 @@ def _block_near(anchor: Box, passes: list[zoom.Pass], most: int) -> tuple[list[z
     def over(block: Box) -> list[zoom.Pass]:
         return [p for p in passes if share_inside(p.box, block) > 0.99 or share_inside(block, p.box) > 0.4]
 
-    finest = sorted((where for where in passes if size_of(where.box) < 1.01 * size_of(unit)), key=distance)
+    finest = sorted(zoom.closest(passes), key=distance)
     block = finest[0].box
     for x1, y1, x2, y2 in (where.box for where in finest):
         wider = min(block[0], x1), min(block[1], y1), max(block[2], x2), max(block[3], y2)

@@ -90,8 +90,7 @@ def _window_on(box: Box, looking: Looking, factor: float) -> zoom.Pass:
     passes = (sizes and zoom.tile_passes(looking.area, sizes, quality)) or zoom.whole_passes(
         looking.area, sizes, quality
     )
-    closest = [where for where in passes if size_of(where.box) < 1.01 * size_of(passes[0].box)]
-    return min(closest, key=lambda where: math.dist(where.box, box))
+    return min(zoom.closest(passes), key=lambda where: math.dist(where.box, box))
 
 
 def _matches(found: Candidates, looking: Looking, assumed: float) -> Matches:

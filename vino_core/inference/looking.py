@@ -63,7 +63,7 @@ class Looking:
 
     def through(self, passes: list[zoom.Pass], factor: float) -> Job[tuple[Seen, bool]]:
         """Each window's candidates, and whether any of the closest windows ran out of queries."""
-        seen, ran_out = [], False
+        seen, ran_out, closest = [], False, zoom.closest(passes)
         for start in range(0, len(passes), self.batch_size):
             batch = passes[start : start + self.batch_size]
             new = [where for where in batch if where not in self._whole]
@@ -74,12 +74,12 @@ class Looking:
             for where in batch:
                 found, full = self._search(where, features.pop(where) if where in new else self._whole[where], factor)
                 seen.append((where, found))
-                ran_out |= full and size_of(where.box) < 1.01 * size_of(passes[0].box)
+                ran_out |= full and where in closest
         return seen, ran_out
 
     def _is_crowded(self, seen: Seen) -> bool:
-        closest, threshold = min(size_of(where.box) for where, _ in seen), self.weights.config.threshold
-        likely = (found[found.scores > threshold] for where, found in seen if size_of(where.box) < 1.01 * closest)
+        closest, threshold = zoom.closest([where for where, _ in seen]), self.weights.config.threshold
+        likely = (found[found.scores > threshold] for where, found in seen if where in closest)
         return any(len(nms(found.boxes, found.scores, 0.5)) > CROWD for found in likely)
 
     @torch.inference_mode()

@@ -89,12 +89,18 @@ def tile_passes(area: Box, sizes: Sizes, quality: Quality) -> list[Pass]:
     return passes
 
 
+def closest(passes: Sequence[Pass]) -> list[Pass]:
+    """Those of the finest grid, or of the whole area if there are no tiles."""
+    least = min(size_of(where.box) for where in passes)
+    return [where for where in passes if size_of(where.box) < 1.01 * least]
+
+
 def finer_passes(passes: Sequence[Pass]) -> list[Pass]:
     """A grid of about half the side of the closest of `passes`, which begin with the whole area, if there is one."""
-    area, closest = passes[0].box, min(size_of(where.box) for where in passes)
-    count = min(round(5 * (size_of(area) / closest) ** 2), TILE_COUNTS[-1], int((size_of(area) / SMALLEST_TILE) ** 2))
+    area, side = passes[0].box, size_of(closest(passes)[0].box)
+    count = min(round(5 * (size_of(area) / side) ** 2), TILE_COUNTS[-1], int((size_of(area) / SMALLEST_TILE) ** 2))
     tiles = tile_grid(area, max(count, 1))
-    return [Pass(tile) for tile in tiles] if size_of(tiles[0]) < 0.8 * closest else []
+    return [Pass(tile) for tile in tiles] if size_of(tiles[0]) < 0.8 * side else []
 
 
 def wants_tiles(sizes: Sizes) -> bool:
