@@ -134,10 +134,15 @@ def threshold(
 
 
 @app.command("export")
-def export_bank(bank: str, file: Path, url: Url = None) -> None:
+def export_bank(
+    bank: str,
+    file: Path,
+    fit: Annotated[bool, typer.Option("--fit", help="Add its vectors and fit, for use without a server.")] = False,
+    url: Url = None,
+) -> None:
     """Write a bank to one file."""
     with connect(url) as client:
-        client.export_bank(bank, file)
+        client.export_bank(bank, file, fit)
 
 
 @app.command("import")

@@ -55,7 +55,7 @@ class DetectOptions(TypedDict, total=False):
     masks: bool
     max_detections: int
     labels: list[str]
-    region: Sequence[float] | None
+    region: Sequence[float] | Sequence[Sequence[float]] | None
     object_size: float | None
     revision: str | None
     provisional: bool
@@ -176,10 +176,14 @@ class Client:
     def delete_label(self, bank: str, label_id: int) -> BankInfo:
         return BankInfo.model_validate_json(self._send("DELETE", _path(bank, "labels", label_id)).content)
 
-    def export_bank(self, bank: str, file: str | os.PathLike[str]) -> None:
-        """A download that breaks off leaves an earlier file of that name as it was."""
+    def export_bank(self, bank: str, file: str | os.PathLike[str], fit: bool = False) -> None:
+        """`fit` adds what the server has learned from the bank, for use without a server.
+
+        A download that breaks off leaves an earlier file of that name as it was.
+        """
         draft = Path(f"{os.fspath(file)}.part")
-        with closing(self._send("GET", _path(bank, "export"), stream=True)) as reply, draft.open("wb") as output:
+        reply = self._send("GET", _path(bank, "export"), stream=True, params={"fit": fit})
+        with closing(reply), draft.open("wb") as output:
             output.writelines(reply.iter_bytes())
         draft.replace(file)
 

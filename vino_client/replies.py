@@ -103,6 +103,12 @@ class Detection(BaseModel):
     score: float
     box: list[float]
     mask: RunLengths | None = None
+    area: int | None = Field(default=None, description="With masks: the mask's pixels")
+    length: float | None = Field(default=None, description="With masks: of the tightest rotated rectangle, in pixels")
+    width: float | None = Field(default=None, description="With masks: that rectangle's shorter side")
+    angle: float | None = Field(
+        default=None, description="With masks: of the length, in degrees anticlockwise from the horizontal, -90 to 90"
+    )
 
 
 class Result(BaseModel):

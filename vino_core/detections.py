@@ -1,16 +1,20 @@
 """What a detection asks for, and what it returns."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
+from shapely import Polygon
 
 from vino_core.data.boxes import Box
-from vino_core.data.masks import Mask
+from vino_core.data.masks import Mask, Measures
 from vino_core.errors import InputError
+
+if TYPE_CHECKING:
+    import supervision
 
 Quality = Literal["fast", "auto", "best"]
 
@@ -28,6 +32,8 @@ class Options:
     region: Box | None = None
     object_size: float | None = None
     """The side of the bank's usual object in this image, in pixels. None lets the search find it."""
+    polygon: Polygon | None = None
+    """Keep only the objects in this part of `region`."""
 
     def __post_init__(self) -> None:
         if self.quality not in get_args(Quality):
@@ -54,9 +60,26 @@ class Detections:
     truncated: bool
     doubt: float
     """The expected number of false and missed objects."""
+    names: Sequence[str] = ()
+    """Indexed by label id."""
 
     def __len__(self) -> int:
         return len(self.scores)
 
     def __iter__(self) -> Iterator[tuple[int, float, list[float]]]:
         return zip(self.label_ids.tolist(), self.scores.tolist(), self.boxes.tolist(), strict=True)
+
+    def to_supervision(self) -> "supervision.Detections":
+        """Its `data` has `class_name` and, with masks, their measures."""
+        import supervision
+
+        found = supervision.Detections(self.boxes, confidence=self.scores, class_id=self.label_ids)
+        found["class_name"] = np.array([self.names[id] for id in self.label_ids], str)
+        if self.masks:
+            size = self.masks[0].height, self.masks[0].width
+            rles = [dict(mask.rle()) for mask in self.masks]
+            edges = np.array([mask.pixel_box for mask in self.masks]) - [0, 0, 1, 1]
+            found.mask = supervision.CompactMask.from_coco_rle(rles, edges, size)
+            for name, values in zip(Measures._fields, np.transpose([m.measures() for m in self.masks]), strict=True):
+                found[name] = values
+        return found

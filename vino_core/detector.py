@@ -1,22 +1,32 @@
 """The library's face: teach a bank, then detect with it, with no server."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import chain, islice, pairwise
 from pathlib import Path
+from typing import Self
 
-from vino_core.bank.checked import Checked, cut_checked
-from vino_core.bank.contents import Contents
-from vino_core.bank.examples import Entry, Example, Pictures, cut_boxes, cut_crop
+from vino_core.bank.checked import cut_checked
+from vino_core.bank.examples import Example, Pictures, cut_boxes, cut_crop
 from vino_core.bank.fit import UNFITTED
 from vino_core.bank.prepared import PreparedBank
 from vino_core.bank.report import Report
 from vino_core.data.boxes import Box, checked_box
+from vino_core.data.drafts import drafted
 from vino_core.data.images import ImageSource, Picture, load_picture
+from vino_core.data.regions import Region, box_and_polygon
 from vino_core.detections import Detections, Options, Quality
 from vino_core.engine import Engine
 from vino_core.errors import InputError
 from vino_core.fitting.study import Progress
 from vino_core.runtime.device import Precision
+from vino_core.runtime.jobs import together
+from vino_core.searching import search
+from vino_core.stored.additions import with_checked, with_examples, without_unused_labels
+from vino_core.stored.archive import FIT, Archive, write_archive
+from vino_core.stored.records import Bank, CheckedDraft, Draft
 
 
 class Detector:
@@ -31,13 +41,47 @@ class Detector:
         engine: Engine | None = None,
     ) -> None:
         self.engine: Engine = engine or Engine.load(weights, device, precision)
-        self.labels: list[str] = []
-        """Indexed by the label ids of detections."""
-        self._statements: dict[str, Entry | Checked] = {}
+        self.bank = Bank("")
+        """All that it was taught, as a server would store it."""
         self._pictures: Pictures = {}
         self._derived: dict[str, bytes] = {}
-        self._bank: PreparedBank | None = None
+        self._prepared: PreparedBank | None = None
         self._fit, self._changed = UNFITTED, True
+
+    @classmethod
+    def load(
+        cls,
+        file: str | os.PathLike[str],
+        weights: Path | None = None,
+        device: str = "auto",
+        precision: Precision = "auto",
+        *,
+        engine: Engine | None = None,
+    ) -> Self:
+        """A bank that a server exported, or `save` wrote. Its vectors and fit are used if this model made them."""
+        with Path(file).open("rb") as stream:
+            archive = Archive(stream)
+            archive.check_pictures()
+            detector = cls(weights, device, precision, engine=engine)
+            detector._take(archive.bank, {digest: archive.picture(digest) for digest in archive.bank.picture_bytes})
+            detector._derived = archive.learned(detector.engine.fingerprint)
+        if fit := detector._derived.pop(FIT, None):
+            detector._fit = detector.engine.run(detector.engine.read_fit(fit))
+        return detector
+
+    def save(self, file: str | os.PathLike[str], fit: bool = False) -> None:
+        """As an export, which a server can import. `fit` adds the vectors and the fit, so that `load` is quick."""
+        learned = {}
+        if fit:
+            self.prepare()
+            learned[self.engine.fingerprint] = self._derived | {FIT: self._fit.to_bytes()}
+        with drafted(Path(file)) as draft, draft.open("wb") as stream:
+            write_archive(stream, self.bank, lambda digests: {key: self._pictures[key] for key in digests}, learned)
+
+    @property
+    def labels(self) -> list[str]:
+        """Indexed by the label ids of detections."""
+        return self.bank.names
 
     def add(self, image: ImageSource, label: str, boxes: Iterable[Sequence[float]], negative: bool = False) -> None:
         """Examples as `[x1, y1, x2, y2]` boxes in a scene."""
@@ -49,13 +93,13 @@ class Detector:
         """All the objects in an image, or in its `region`, as boxes by label. `{}` says that there are none."""
         marks = [(label, box) for label, own in boxes.items() for box in own]
         checked, pictures = cut_checked(load_picture(image), [box for _, box in marks], region)
-        label_ids = tuple(self._label_id(label) for label, _ in marks)
-        self._state([replace(checked, label_ids=label_ids, labels_known=len(self.labels))], pictures)
+        bank, _ = with_checked(self.bank, CheckedDraft(checked, [label for label, _ in marks]), _sizes(pictures))
+        self._take(bank, pictures)
 
     def add_crop(self, image: ImageSource, label: str, negative: bool = False) -> None:
         """An example as a picture of the object alone."""
         example, pictures = cut_crop(load_picture(image))
-        self._add([(example, None)], pictures, label, negative)
+        self._add([Draft(example, label, negative)], pictures)
 
     def add_click(self, image: ImageSource, label: str, point: tuple[float, float]) -> Box:
         """The object under a point as an example. Returns its box."""
@@ -68,7 +112,7 @@ class Detector:
         """A few English words, used until the class has an example."""
         example = Example("text", text=text)
         self._derived |= self.engine.run(self.engine.embed([example], {}))  # Now, so that a refused text is not kept.
-        self._add([(example, None)], {}, label, False)
+        self._add([Draft(example, label)], {})
 
     def detect(
         self,
@@ -77,15 +121,42 @@ class Detector:
         threshold: float | None = None,
         masks: bool = False,
         max_detections: int = 1000,
-        region: Box | None = None,
+        region: Region | None = None,
         object_size: float | None = None,
     ) -> Detections:
-        bank, options = (
-            self.prepare(),
-            Options(quality, threshold, {}, masks, max_detections, None, region, object_size),
+        """`region` is a box, or a polygon as a list of points."""
+        return self.detect_many([image], quality, threshold, masks, max_detections, region, object_size)[0]
+
+    def detect_many(
+        self,
+        images: Iterable[ImageSource],
+        quality: Quality = "auto",
+        threshold: float | None = None,
+        masks: bool = False,
+        max_detections: int = 1000,
+        region: Region | None = None,
+        object_size: float | None = None,
+    ) -> list[Detections]:
+        """The images share batches on the device, while threads decode the next ones."""
+        box, polygon = box_and_polygon(region)
+        options = Options(
+            quality, threshold, self.bank.thresholds, masks, max_detections, None, box, object_size, polygon
         )
-        picture = load_picture(image, detail=lambda width, height: self.engine.detail(width, height, bank, options))
-        return self.engine.run(self.engine.detect(picture, bank, options, self._fit))
+        engine, bank, results = self.engine, self.prepare(), []
+
+        def load(image: ImageSource) -> Picture:
+            try:
+                return load_picture(image, detail=lambda width, height: engine.detail(width, height, bank, options))
+            except InputError as error:
+                raise type(error)(f"{image}: {error}" if isinstance(image, str | os.PathLike) else error) from error
+
+        with ThreadPoolExecutor() as threads:
+            rest = iter(images)
+            loading = (threads.map(load, batch) for batch in iter(lambda: list(islice(rest, engine.batch_size)), []))
+            for pictures, _ in pairwise(chain(loading, [iter(())])):
+                jobs = [search(engine, picture, bank, options, self._fit) for picture in pictures]
+                results += engine.run(together(jobs, engine.batch_size))
+        return [replace(found, names=self.labels) for found in results]
 
     def report(self) -> Report:
         """How good the bank is, going by its checked images. Its label ids index `labels`."""
@@ -94,47 +165,36 @@ class Detector:
 
     def prepare(self) -> PreparedBank:
         """Embed what was added, and fit the bank to it. `detect` does this when it has to."""
-        if not self._statements:
+        if not (self.bank.records or self.bank.checked):
             raise InputError("the bank is empty; add an example first")
-        if self._changed or self._bank is None:
-            engine, contents = self.engine, Contents.of(list(self._statements.values()))
+        if self._changed or self._prepared is None:
+            engine, contents = self.engine, self.bank.contents
             needed = engine.needs(contents.entries)
             missing = list(dict.fromkeys(example for key, example in needed.items() if key not in self._derived))
             derived = self._derived | engine.run(engine.embed(missing, self._pictures))
             self._derived = {key: derived[key] for key in needed}
-            self._bank = engine.run(engine.prepare(contents.entries, self._derived, self._bank))
+            self._prepared = engine.run(engine.prepare(contents.entries, self._derived, self._prepared))
             if contents.key != self._fit.key:
-                self._fit = engine.run(
-                    engine.read_fit(engine.run(engine.fit(contents, self._bank, self._pictures, Progress())))
-                )
+                fit = engine.run(engine.fit(contents, self._prepared, self._pictures, Progress()))
+                self._fit = engine.run(engine.read_fit(fit))
             self._changed = False
-        return self._bank
+        return self._prepared
 
     def _add_boxes(self, picture: Picture, boxes: Iterable[Sequence[float]], label: str, negative: bool) -> None:
         drawn = [checked_box(box, picture.width, picture.height) for box in boxes]
         examples, pictures = cut_boxes(picture, drawn)
-        self._add(zip(examples, drawn, strict=True), pictures, label, negative)
+        self._add(
+            [Draft(example, label, negative, box) for example, box in zip(examples, drawn, strict=True)], pictures
+        )
 
-    def _add(
-        self, examples: Iterable[tuple[Example, Box | None]], pictures: Pictures, label: str, negative: bool
-    ) -> None:
-        label_id = self._label_id(label)
-        entries = [Entry(f"{example.key}{label_id}", example, label_id, negative, box) for example, box in examples]
-        self._statements = {
-            id: old
-            for id, old in self._statements.items()
-            if isinstance(old, Checked) or not any(new.replaces(old) for new in entries)
-        }
-        self._state(entries, pictures)
+    def _add(self, drafts: Sequence[Draft], pictures: Pictures) -> None:
+        bank, _ = with_examples(self.bank, drafts, _sizes(pictures))
+        self._take(bank, pictures)
 
-    def _state(self, statements: Sequence[Entry | Checked], pictures: Pictures) -> None:
-        for statement in statements:
-            self._statements.pop(statement.id, None)
-            self._statements[statement.id] = statement
+    def _take(self, bank: Bank, pictures: Pictures) -> None:
+        self.bank, self._changed = without_unused_labels(bank), True
         self._pictures |= pictures
-        self._changed = True
 
-    def _label_id(self, label: str) -> int:
-        if label not in self.labels:
-            self.labels.append(label)
-        return self.labels.index(label)
+
+def _sizes(pictures: Pictures) -> dict[str, int]:
+    return {digest: len(data) for digest, data in pictures.items()}

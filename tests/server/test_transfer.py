@@ -8,9 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.pictures import MARKS, add, check, counts, detect, encoded, scene
-from vino_server.messages.problems import Problem
-from vino_server.settings import Settings
-from vino_server.storage.archive import Archive
+from vino_core.stored.archive import Archive, Limits
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -90,9 +88,9 @@ def test_a_damaged_export_is_refused_and_writes_nothing(server, bank, change, wo
 
 def test_a_huge_directory_is_refused():
     file = rewritten(lambda _, members: members.update({f"spare/{number}": b"" for number in range(3000)}))
-    assert len(Archive(io.BytesIO(file), Settings(max_examples=1000)).bank.records) == 5
-    with pytest.raises(Problem, match="VINO_MAX_EXAMPLES"):
-        Archive(io.BytesIO(file), Settings(max_examples=10, max_checked_images=10))
+    assert len(Archive(io.BytesIO(file), Limits(3000, 0, MemoryError())).bank.records) == 5
+    with pytest.raises(MemoryError):
+        Archive(io.BytesIO(file), Limits(20, 0, MemoryError()))
 
 
 @pytest.mark.parametrize("body", [b"", b"not a zip", (DATA / "format-1.vino").read_bytes()[:-30]], ids=len)

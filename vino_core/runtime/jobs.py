@@ -2,7 +2,7 @@
 
 A job is a generator. It yields at most `batch_size` windows, is sent their features in the same order,
 and in the end returns its result. An empty list asks for nothing and only lets other jobs have a turn.
-The library runs one job at a time with `run`; a server interleaves many and encodes their windows together.
+The library runs a job, or several `together`, with `run`; a server interleaves those of all its users.
 All of an engine's jobs, and `encode`, belong on one thread.
 """
 
@@ -26,6 +26,32 @@ def run(encode: Encoder, job: Job[T]) -> T:
     except StopIteration as done:
         result: T = done.value
         return result
+
+
+def together(jobs: Sequence[Job[T]], batch_size: int) -> Job[list[T]]:
+    """Several jobs as one, whose windows share batches."""
+    asked: dict[int, list[Window]] = {}
+    results: dict[int, T] = {}
+
+    def step(index: int, features: list[Features] | None) -> None:
+        try:
+            asked[index] = next(jobs[index]) if features is None else jobs[index].send(features)
+        except StopIteration as done:
+            results[index] = done.value
+
+    for index in range(len(jobs)):
+        step(index, None)
+    while asked:
+        batch: list[Window] = []
+        served = {}
+        for index in list(asked):
+            if not batch or len(batch) + len(asked[index]) <= batch_size:
+                served[index] = slice(len(batch), len(batch) + len(asked[index]))
+                batch += asked.pop(index)
+        features = yield batch
+        for index, own in served.items():
+            step(index, features[own])
+    return [results[index] for index in range(len(jobs))]
 
 
 class Lazy(Generic[T]):

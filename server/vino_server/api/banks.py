@@ -5,6 +5,7 @@ from fastapi import APIRouter, Request, Response
 from vino_client.replies import Added, BankInfo, BankList, BankPage, BankSummary
 from vino_core.bank.examples import thumbnail
 from vino_core.errors import InputError, WeightsError
+from vino_core.stored.records import Bank, Record
 from vino_server.api.dependencies import BankPlace, Limit, Parts
 from vino_server.api.replies import checked_image_of, info_of, prompt_of, respond
 from vino_server.messages.fields import LabelFields, PromptFields
@@ -13,7 +14,6 @@ from vino_server.messages.problems import Problem
 from vino_server.services.wiring import Services
 from vino_server.storage import edits
 from vino_server.storage.backend import Place
-from vino_server.storage.records import Bank, Record
 
 router = APIRouter(prefix="/banks", tags=["banks"])
 ODD_WAIT_SECONDS = 2

@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from starlette.responses import Response
 
 from vino_client.replies import BankInfo, CheckedBox, CheckedImage, LabelInfo, Prompt
-from vino_server.storage.records import Bank, CheckedRecord, Record
+from vino_core.stored.records import Bank, CheckedRecord, Record
 
 
 def respond(reply: BaseModel) -> Response:

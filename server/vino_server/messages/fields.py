@@ -1,6 +1,5 @@
 """What requests may say."""
 
-import unicodedata
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -15,6 +14,7 @@ from pydantic import (
 )
 
 from vino_core.detections import Quality
+from vino_core.stored.manifest import Description, LabelName, Source, Threshold
 from vino_server.messages.uploads import Upload
 from vino_server.settings import NAME_PATTERN
 
@@ -33,15 +33,6 @@ def _routable(name: str) -> str:
 
 File = Annotated[Upload, PlainValidator(_upload), WithJsonSchema({"type": "string", "contentEncoding": "base64"})]
 BankName = Annotated[str, StringConstraints(pattern=NAME_PATTERN), AfterValidator(_routable)]
-# macOS spells accents in file names as two characters; both spellings are one label.
-LabelName = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=256),
-    AfterValidator(lambda name: unicodedata.normalize("NFC", name)),
-]
-Source = Annotated[str, StringConstraints(max_length=1024)]
-Description = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
-Threshold = Annotated[float, Field(ge=0, le=1)]
 Coordinates = Annotated[list[float], Field(max_length=8)]
 ImportMode = Literal["create", "merge", "replace"]
 
@@ -109,7 +100,9 @@ class DetectFields(Fields):
     masks: bool = False
     max_detections: int = Field(default=1000, ge=1, le=100_000)
     labels: list[LabelName] | None = Field(default=None, description="Keep only these, after all classes have competed")
-    region: Coordinates | None = Field(default=None, description="[x1, y1, x2, y2]: look only there")
+    region: Annotated[list[float | tuple[float, float]], Field(max_length=10_000)] | None = Field(
+        default=None, description="[x1, y1, x2, y2], or a polygon as [[x, y], ...]: look only there"
+    )
     object_size: float | None = Field(
         default=None,
         ge=1,

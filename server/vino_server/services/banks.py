@@ -9,10 +9,10 @@ from weakref import WeakValueDictionary
 import anyio
 from anyio import to_thread
 
+from vino_core.stored.records import Bank
 from vino_server.messages.problems import Problem
 from vino_server.monitoring.metrics import Metrics
 from vino_server.storage.backend import Place
-from vino_server.storage.records import Bank
 from vino_server.storage.store import NOTHING, Store
 
 P = ParamSpec("P")

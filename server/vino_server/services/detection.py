@@ -9,12 +9,16 @@ from operator import attrgetter
 
 import anyio
 
-from vino_client.replies import Detection, Failure, Found, Point, Prediction, Result, RoboflowResult, RunLengths
+from vino_client.replies import Failure, Found, Result, RoboflowResult
 from vino_core.data.boxes import checked_box
-from vino_core.detections import Detections, Options
+from vino_core.data.regions import box_and_polygon
+from vino_core.detections import Options
 from vino_core.errors import WeightsError
+from vino_core.searching import search
+from vino_core.stored.records import Bank
 from vino_server.messages.fields import DetectFields
 from vino_server.messages.problems import Problem, over_limit, printable
+from vino_server.messages.results import result_of, roboflow_result_of
 from vino_server.messages.uploads import Upload
 from vino_server.services.fitting import Fitting
 from vino_server.services.intake import Intake
@@ -22,7 +26,6 @@ from vino_server.services.preparation import Ready
 from vino_server.services.teaching import Teaching
 from vino_server.services.worker import Worker
 from vino_server.storage.backend import Place
-from vino_server.storage.records import Bank
 
 Outcome = Result | RoboflowResult | Problem
 log = logging.getLogger(__name__)
@@ -94,7 +97,7 @@ class Detecting:
                 if cached:
                     await self.intake.threads.run(user, attrgetter("digest"), picture)
                 found = await self.worker.run(
-                    user, self.engine.detect(picture, ready.prepared, options, ready.fit), cached
+                    user, search(self.engine, picture, ready.prepared, options, ready.fit), cached
                 )
             size = picture.width, picture.height
             del picture  # It has left the pixel budget, and the reply may have to wait for a thread.
@@ -109,7 +112,7 @@ class Detecting:
             return Problem(
                 500, f"{printable(upload.name)}: the model failed on this image; the server's log has the cause"
             )
-        present = _roboflow_result if fields.format == "roboflow" else _result
+        present = roboflow_result_of if fields.format == "roboflow" else result_of
         with self.intake.metrics.stages.labels("masks" if options.masks else "reply").time():
             return await self.intake.threads.run(user, present, _name(upload), size, found, ready.bank)
 
@@ -135,71 +138,19 @@ async def _in_order(calls: Sequence[Callable[[], Awaitable[Outcome]]], at_once: 
 def _options(fields: DetectFields, bank: Bank) -> Options:
     if unknown := [name for name in fields.labels or [] if name not in bank.label_ids]:
         raise Problem(422, f"labels: the bank has no label {printable(unknown[0])!r}; repeat the field for each name")
-    if fields.region is not None and len(fields.region) != 4:
-        raise Problem(422, "region: expected [x1, y1, x2, y2] in pixels")
-    x1, y1, x2, y2 = fields.region or (0, 0, 0, 0)
+    region, polygon = box_and_polygon(fields.region)
     return Options(
         quality=fields.quality,
         threshold=fields.threshold,
-        label_thresholds={id: label.threshold for id, label in bank.labels.items() if label.threshold is not None},
+        label_thresholds=bank.thresholds,
         masks=fields.masks,
         max_detections=fields.max_detections,
         label_ids=frozenset(bank.label_ids[name] for name in fields.labels) if fields.labels else None,
-        region=(x1, y1, x2, y2) if fields.region else None,
+        region=region,
+        polygon=polygon,
         object_size=fields.object_size,
     )
 
 
 def _name(upload: Upload) -> str:
     return printable(upload.name, 1024)
-
-
-def _counts(found: Detections, bank: Bank) -> dict[str, int]:
-    return {bank.labels[label_id].name: count for label_id, count in found.counts.items()}
-
-
-def _result(name: str, size: tuple[int, int], found: Detections, bank: Bank) -> Result:
-    detections = [
-        Detection(
-            label=bank.labels[id].name, label_id=id, score=round(score, 5), box=[round(value, 2) for value in box]
-        )
-        for id, score, box in found
-    ]
-    for detection, mask in zip(detections, found.masks or [], strict=False):
-        detection.mask = RunLengths(**mask.rle())
-    counts = _counts(found, bank)
-    return Result(
-        name=name,
-        width=size[0],
-        height=size[1],
-        counts=counts,
-        truncated=found.truncated,
-        doubt=round(found.doubt, 2),
-        detections=detections,
-    )
-
-
-def _roboflow_result(name: str, size: tuple[int, int], found: Detections, bank: Bank) -> RoboflowResult:
-    predictions = [
-        Prediction(
-            x=round((x1 + x2) / 2, 2),
-            y=round((y1 + y2) / 2, 2),
-            width=round(x2 - x1, 2),
-            height=round(y2 - y1, 2),
-            confidence=round(score, 5),
-            label=bank.labels[id].name,
-            class_id=id,
-        )
-        for id, score, (x1, y1, x2, y2) in found
-    ]
-    for prediction, mask in zip(predictions, found.masks or [], strict=False):
-        prediction.points = [Point(x=x, y=y) for x, y in mask.outline()]
-    image, counts = {"width": size[0], "height": size[1]}, _counts(found, bank)
-    return RoboflowResult(
-        name=name,
-        image=image,
-        counts=counts,
-        truncated=found.truncated,
-        doubt=round(found.doubt, 2),
-        predictions=predictions,
-    )

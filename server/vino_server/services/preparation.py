@@ -12,11 +12,11 @@ from vino_core.bank.examples import Example
 from vino_core.bank.fit import UNFITTED, Fit
 from vino_core.bank.prepared import PreparedBank
 from vino_core.errors import InputError
+from vino_core.stored.records import Bank
 from vino_server.messages.problems import Problem
 from vino_server.services.banks import Banks
 from vino_server.services.worker import Worker
 from vino_server.storage.backend import Place
-from vino_server.storage.records import Bank
 
 EXAMPLES_A_STEP = 16
 LEASE_SECONDS = 30

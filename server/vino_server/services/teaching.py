@@ -7,6 +7,8 @@ from vino_core.bank.checked import cut_checked
 from vino_core.bank.examples import CROP_SIDE, Example, Pictures, cut_boxes, cut_crop
 from vino_core.data.boxes import checked_box
 from vino_core.errors import InputError
+from vino_core.stored.additions import with_checked, with_examples, without_unused_labels
+from vino_core.stored.records import Bank, CheckedDraft, CheckedRecord, Draft, Record
 from vino_server.messages.fields import Mark, PromptFields
 from vino_server.messages.problems import over_limit, refusal
 from vino_server.messages.uploads import Upload
@@ -15,7 +17,6 @@ from vino_server.services.intake import Intake
 from vino_server.services.worker import Worker
 from vino_server.storage import edits
 from vino_server.storage.backend import Place
-from vino_server.storage.records import Bank, CheckedDraft, CheckedRecord, Draft, Record
 
 Stored = list[Record] | CheckedRecord
 
@@ -31,11 +32,9 @@ class Lesson:
     def given_to(self, bank: Bank) -> tuple[Bank, Stored]:
         sizes = {digest: len(data) for digest, data in self.pictures.items()}
         bank, stored = (
-            edits.with_checked(bank, self.checked, sizes)
-            if self.checked
-            else edits.with_examples(bank, self.drafts, sizes)
+            with_checked(bank, self.checked, sizes) if self.checked else with_examples(bank, self.drafts, sizes)
         )
-        return edits.without_unused_labels(bank), stored
+        return without_unused_labels(bank), stored
 
 
 class Teaching:

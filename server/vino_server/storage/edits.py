@@ -1,67 +1,12 @@
-"""The changes that can be made to a bank, as pure functions. Each gives the same bank if it is applied twice."""
+"""The changes that only a server makes, as pure functions. Each gives the same bank if it is applied twice."""
 
-from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import groupby
 
+from vino_core.stored.additions import relabelled, with_checked, with_examples, with_labels, without_unused_labels
+from vino_core.stored.records import Bank, CheckedDraft, CheckedRecord, Draft, Label, Record
 from vino_server.messages.problems import Problem
-from vino_server.storage.records import Bank, CheckedDraft, CheckedRecord, Draft, Label, Record
-
-
-def with_examples(bank: Bank, drafts: Sequence[Draft], picture_bytes: Mapping[str, int]) -> tuple[Bank, list[Record]]:
-    """Also returns each draft's record. The drafts replace earlier marks on their objects, but not each other."""
-    bank = _with_labels(bank, [draft.label for draft in drafts if draft.label is not None])
-    records, position, ids = dict(bank.records), bank.head.next_position, []
-    checked_at = {record.image.scene: record.position for record in bank.checked.values()}
-    in_scene = defaultdict(list)
-    for draft in drafts:
-        record = Record(
-            position=position,
-            label_id=None if draft.label is None else bank.label_ids[draft.label],
-            negative=draft.negative,
-            example=draft.example,
-            picture_bytes=tuple(picture_bytes[view.picture] for view in draft.example.views),
-            box=draft.box,
-            source=draft.source,
-        )
-        ids.append(record.id)
-        in_scene[record.entry.scene].append(record.entry)
-        old = records.get(record.id)
-        if not old or old.negative != record.negative or old.position < checked_at.get(record.entry.scene, 0):
-            records.pop(record.id, None)
-            records[record.id] = record
-            position += 1
-    bank, sent = replace(bank, head=bank.head.model_copy(update={"next_position": position}), records=records), set(ids)
-
-    def is_replaced(old: Record) -> bool:
-        return old.id not in sent and any(new.replaces(old.entry) for new in in_scene.get(old.entry.scene, ()))
-
-    return replace(bank, records={id: r for id, r in records.items() if not is_replaced(r)}), [
-        records[id] for id in ids
-    ]
-
-
-def with_checked(bank: Bank, draft: CheckedDraft, picture_bytes: Mapping[str, int]) -> tuple[Bank, CheckedRecord]:
-    """It replaces its owner's earlier checks of the same part of the same picture."""
-    bank = _with_labels(bank, draft.labels)
-    unknown = [id for id, label in bank.labels.items() if draft.known is not None and label.name not in draft.known]
-    label_ids = tuple(bank.label_ids[name] for name in draft.labels)
-    image = replace(draft.image, label_ids=label_ids, labels_known=min(unknown, default=bank.head.next_label_id))
-    record = CheckedRecord(
-        position=bank.head.next_position,
-        image=image,
-        picture_bytes=picture_bytes[image.picture],
-        source=draft.source,
-        owner=draft.owner,
-    )
-    if (old := bank.checked.get(record.id)) and old.image == image:
-        later = [r.entry if isinstance(r, Record) else r.image for r in bank.arrivals if r.position > old.position]
-        if all(item.scene != image.scene for item in later):
-            return bank, old
-    checked = {id: r for id, r in bank.checked.items() if not (r.owner == draft.owner and image.replaces(r.image))}
-    head = bank.head.model_copy(update={"next_position": record.position + 1})
-    return replace(bank, head=head, checked=checked | {record.id: record}), record
 
 
 def without_examples(bank: Bank, unwanted: Callable[[Record], bool]) -> Bank:
@@ -92,7 +37,7 @@ def with_label(bank: Bank, label_id: int, changes: Mapping[str, object]) -> Bank
     label = label_of(bank, label_id).model_copy(update=changes)
     if bank.label_ids.get(label.name, label_id) != label_id:
         raise Problem(409, f"label {bank.label_ids[label.name]} of this bank has that name; choose another")
-    return _relabelled(bank, bank.labels | {label_id: label})
+    return relabelled(bank, bank.labels | {label_id: label})
 
 
 def with_labels_joined(bank: Bank, label_id: int, into: int) -> Bank:
@@ -124,7 +69,7 @@ def with_labels_joined(bank: Bank, label_id: int, into: int) -> Bank:
 def merged(bank: Bank, other: Bank) -> Bank:
     """Labels are matched by name, and the bank's own thresholds win."""
     names: dict[int | None, str] = {label_id: label.name for label_id, label in other.labels.items()}
-    result = _with_labels(bank, list(names.values()))
+    result = with_labels(bank, list(names.values()))
     new = {result.label_ids[label.name]: label for label in other.labels.values() if label.name not in bank.label_ids}
     for _, run in groupby(other.arrivals, type):
         drafts = []
@@ -137,7 +82,7 @@ def merged(bank: Bank, other: Bank) -> Bank:
             result, _ = with_checked(result, draft, other.picture_bytes)
         if drafts:
             result, _ = with_examples(result, drafts, other.picture_bytes)
-    return without_unused_labels(_relabelled(result, result.labels | new))
+    return without_unused_labels(relabelled(result, result.labels | new))
 
 
 def label_of(bank: Bank, label_id: int) -> Label:
@@ -158,22 +103,3 @@ def checked_of(bank: Bank, id: str) -> CheckedRecord:
             404, f"bank {bank.name} has no checked image with that id; GET /banks/{bank.name}/checked lists them"
         )
     return bank.checked[id]
-
-
-def _with_labels(bank: Bank, names: Sequence[str]) -> Bank:
-    new = dict(
-        enumerate((name for name in dict.fromkeys(names) if name not in bank.label_ids), bank.head.next_label_id)
-    )
-    labels = bank.labels | {label_id: Label(name=name) for label_id, name in new.items()}
-    head = bank.head.model_copy(update={"labels": labels, "next_label_id": bank.head.next_label_id + len(new)})
-    return replace(bank, head=head) if new else bank
-
-
-def without_unused_labels(bank: Bank) -> Bank:
-    """A label goes with its last example or checked box. The bank does not give its id out again."""
-    used = {record.label_id for record in bank.records.values()} | bank.checked_boxes.keys()
-    return _relabelled(bank, {label_id: label for label_id, label in bank.labels.items() if label_id in used})
-
-
-def _relabelled(bank: Bank, labels: dict[int, Label]) -> Bank:
-    return replace(bank, head=bank.head.model_copy(update={"labels": labels}))

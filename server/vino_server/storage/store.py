@@ -11,14 +11,15 @@ from cachetools import LRUCache
 
 from vino_core.data.digests import DIGEST_LENGTH
 from vino_core.engine import Engine
+from vino_core.stored.archive import FIT
+from vino_core.stored.records import Bank, CheckedRecord, Head, LaterFormatError, Record, Summary
 from vino_server.messages.problems import Problem, over_limit
 from vino_server.settings import Settings
 from vino_server.storage.backend import REVISION, Backend, Commit, Place, Table, unavailable
-from vino_server.storage.records import Bank, CheckedRecord, Head, LaterFormatError, Record, Summary
 
 HEAD = "head"
 CACHED_RECORDS = 50_000
-FIT, FIT_KEY = "fit", "fit-key"
+FIT_KEY = "fit-key"
 CHECKED = "checked:"
 """What the fields of checked images begin with."""
 NOTHING: Mapping[str, bytes] = {}

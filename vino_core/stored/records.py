@@ -30,7 +30,7 @@ class LaterFormatError(Exception):
 def _readable(version: int) -> int:
     if version > FORMAT:
         raise LaterFormatError(
-            f"is in format {version}, from a later VINO, and this server reads up to {FORMAT}; upgrade it"
+            f"is in format {version}, from a later VINO, and this one reads up to {FORMAT}; upgrade it"
         )
     return version
 
@@ -160,6 +160,16 @@ class Bank:
     @cached_property
     def label_ids(self) -> dict[str, int]:
         return {label.name: label_id for label_id, label in self.labels.items()}
+
+    @property
+    def thresholds(self) -> dict[int, float]:
+        """Of the labels that have their own."""
+        return {id: label.threshold for id, label in self.labels.items() if label.threshold is not None}
+
+    @cached_property
+    def names(self) -> list[str]:
+        """Indexed by label id. A deleted label leaves a placeholder."""
+        return [self.labels[id].name if id in self.labels else f"unused-{id}" for id in range(self.head.next_label_id)]
 
     @cached_property
     def contents(self) -> Contents:

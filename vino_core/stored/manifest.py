@@ -1,13 +1,22 @@
 """`bank.json`: all of an export but its pictures."""
 
+import unicodedata
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, FiniteFloat, PositiveInt, StringConstraints, model_validator
+from pydantic import AfterValidator, BaseModel, Field, FiniteFloat, PositiveInt, StringConstraints, model_validator
 
 from vino_core.data.boxes import share_inside, sides
-from vino_server.messages.fields import Description, LabelName, Source, Threshold
-from vino_server.storage.records import Format
+from vino_core.stored.records import Format
 
+# macOS spells accents in file names as two characters; both spellings are one label.
+LabelName = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=256),
+    AfterValidator(lambda name: unicodedata.normalize("NFC", name)),
+]
+Source = Annotated[str, StringConstraints(max_length=1024)]
+Description = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Threshold = Annotated[float, Field(ge=0, le=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Digest = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
 Pixels = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]

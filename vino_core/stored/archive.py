@@ -1,37 +1,75 @@
-"""A bank as one ZIP file: `bank.json`, and `pictures/<digest>.jpg`. It holds no vectors, so any model can open it."""
+"""A bank as one ZIP file: `bank.json`, and `pictures/<digest>.jpg`, from which any model can open it.
+
+It may also hold `learned/<fingerprint>.safetensors`: the vectors and the fit that one model made of those.
+"""
 
 import zipfile
 import zlib
 from bisect import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import IO
 
+import numpy as np
 from pydantic import ValidationError
+from safetensors import SafetensorError
+from safetensors import numpy as safe_numpy
 
 from vino_core.bank.checked import MOST_PIXELS, Checked
 from vino_core.bank.examples import VIEW_SIDE, Example, View
 from vino_core.data.digests import digest_of
 from vino_core.data.images import load_picture
-from vino_core.errors import InputError
-from vino_server.messages.problems import Problem, invalid_fields, over_limit
-from vino_server.settings import MIB, Settings
-from vino_server.storage.manifest import ArchivedChecked, ArchivedExample, ArchivedLabel, ArchivedView, Manifest
-from vino_server.storage.records import Bank, CheckedRecord, Head, Label, LaterFormatError, Record
+from vino_core.errors import InputError, LimitError
+from vino_core.stored.manifest import ArchivedChecked, ArchivedExample, ArchivedLabel, ArchivedView, Manifest
+from vino_core.stored.records import Bank, CheckedRecord, Head, Label, LaterFormatError, Record
 
 MANIFEST = "bank.json"
-MAX_MANIFEST_BYTES = 48 * MIB
+FIT = "fit"
+"""Its key among a bank's derived values."""
+MIB = 1 << 20
+MAX_MANIFEST_BYTES, MAX_LEARNED_BYTES = 48 * MIB, 2048 * MIB
 MAX_VALUES_AN_EXAMPLE, MAX_VALUES_A_CHECKED_BOX = 40, 6
 MAX_PICTURE_BYTES, MAX_CHECKED_BYTES = 4 * MIB, 48 * MIB
 DIRECTORY_BYTES_AN_EXAMPLE = 400
 ZIP_END_BYTES = 70_000
 """The records that end a ZIP, with the longest comment."""
 BATCH = 8
+_DAMAGE = zipfile.BadZipFile, zlib.error, SafetensorError, KeyError, ValueError, OSError, EOFError, RuntimeError
 
 
-def write_archive(file: IO[bytes], bank: Bank, pictures: Callable[[Sequence[str]], dict[str, bytes]]) -> bool:
-    """False if a picture was deleted meanwhile, and the file is not whole."""
+@dataclass(frozen=True)
+class Limits:
+    """On the size of a stranger's export."""
+
+    items: int
+    """Examples and checked images."""
+    checked_boxes: int
+    refusal: Exception
+
+
+def write_archive(
+    file: IO[bytes],
+    bank: Bank,
+    pictures: Callable[[Sequence[str]], dict[str, bytes]],
+    learned: Mapping[str, Mapping[str, bytes]],
+) -> bool:
+    """`learned` has derived values by fingerprint. False if a picture was deleted meanwhile, and is missing."""
+    with _valid():
+        manifest = _manifest_of(bank)
+    digests = list(bank.picture_bytes)
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(MANIFEST, manifest.model_dump_json(exclude_defaults=True), zipfile.ZIP_DEFLATED)
+        for start in range(0, len(digests), BATCH):
+            for digest, data in pictures(digests[start : start + BATCH]).items():
+                archive.writestr(_member(digest), data)
+        for fingerprint, derived in learned.items():
+            arrays = {key: np.frombuffer(value, np.uint8) for key, value in derived.items()}
+            archive.writestr(_learned_member(fingerprint), safe_numpy.save(arrays))
+        return len(archive.namelist()) == 1 + len(digests) + len(learned)
+
+
+def _manifest_of(bank: Bank) -> Manifest:
     examples = [
         ArchivedExample(
             **record.model_dump(include={"label_id", "negative", "box", "source"}),
@@ -47,39 +85,30 @@ def write_archive(file: IO[bytes], bank: Bank, pictures: Callable[[Sequence[str]
         ArchivedChecked(**asdict(r.image), after_examples=bisect(positions, r.position), source=r.source, owner=r.owner)
         for r in bank.checked.values()
     ]
-    manifest = Manifest(
+    return Manifest(
         format=bank.format, next_label_id=bank.head.next_label_id, labels=labels, examples=examples, checked=checked
     )
-    digests = list(bank.picture_bytes)
-    with zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(MANIFEST, manifest.model_dump_json(exclude_defaults=True), zipfile.ZIP_DEFLATED)
-        for start in range(0, len(digests), BATCH):
-            for digest, data in pictures(digests[start : start + BATCH]).items():
-                archive.writestr(_member(digest), data)
-        return len(archive.namelist()) == len(digests) + 1
 
 
 class Archive:
-    """An upload, trusted in nothing: sizes are checked before reading, and no name in it is ever used as a path."""
+    """An export, trusted in nothing: sizes are checked before reading, and no name in it is ever used as a path."""
 
-    def __init__(self, file: IO[bytes], settings: Settings) -> None:
-        too_many = over_limit("examples a bank", settings.max_examples, "max_examples", "import a smaller bank")
+    def __init__(self, file: IO[bytes], limits: Limits | None = None) -> None:
         # Opening a ZIP reads its whole directory into memory, so what may be read until it is open is rationed.
-        items = settings.max_examples + settings.max_checked_images
-        rationed = _Rationed(file, ZIP_END_BYTES + DIRECTORY_BYTES_AN_EXAMPLE * items, too_many)
+        rationed = _Rationed(file, limits)
         with _readable():
             self.zip = zipfile.ZipFile(rationed)
-        rationed.left = None
+        rationed.limits = None
         text = self._read(MANIFEST, MAX_MANIFEST_BYTES)
-        most = MAX_VALUES_AN_EXAMPLE * max(items, 1000) + MAX_VALUES_A_CHECKED_BOX * settings.max_checked_boxes
-        if sum(map(text.count, (b",", b"[", b"{"))) > most:
-            raise too_many
+        if limits:
+            most = MAX_VALUES_AN_EXAMPLE * max(limits.items, 1000) + MAX_VALUES_A_CHECKED_BOX * limits.checked_boxes
+            if sum(map(text.count, (b",", b"[", b"{"))) > most:
+                raise limits.refusal
         try:
-            manifest = Manifest.model_validate_json(text)
+            with _valid():
+                manifest = Manifest.model_validate_json(text)
         except LaterFormatError as error:
-            raise Problem(422, f"the export {error}") from None
-        except ValidationError as error:
-            raise invalid_fields(error.errors(), MANIFEST) from None
+            raise InputError(f"the export {error}") from None
         arrivals: list[tuple[float, ArchivedExample | ArchivedChecked]] = list(enumerate(manifest.examples))
         arrivals += [(item.after_examples - 0.5, item) for item in manifest.checked]
         items_in_order = list(enumerate(item for _, item in sorted(arrivals, key=lambda pair: pair[0])))
@@ -97,12 +126,19 @@ class Archive:
                     raise InputError("it is not the JPEG that its name stands for")
                 load_picture(data, 2 * MOST_PIXELS if digest in self._large else VIEW_SIDE**2)
             except InputError as error:
-                raise Problem(
-                    422, f"{_member(digest)} in the export is damaged ({error}); export the bank again"
+                raise InputError(
+                    f"{_member(digest)} in the export is damaged ({error}); export the bank again"
                 ) from None
 
     def picture(self, digest: str) -> bytes:
         return self._read(_member(digest), MAX_CHECKED_BYTES if digest in self._large else MAX_PICTURE_BYTES)
+
+    def learned(self, fingerprint: str) -> dict[str, bytes]:
+        """The derived values of that model, if the export has them."""
+        if (name := _learned_member(fingerprint)) not in self.zip.namelist():
+            return {}
+        with _readable():
+            return {key: array.tobytes() for key, array in safe_numpy.load(self._read(name, MAX_LEARNED_BYTES)).items()}
 
     def _record(self, position: int, item: ArchivedExample) -> Record:
         example = Example(item.kind, tuple(View(view.picture, view.box) for view in item.views), item.text or "")
@@ -125,25 +161,26 @@ class Archive:
         with _readable():
             member = self.zip.getinfo(name)
             if member.file_size > limit or member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise Problem(413, f"{name} in the export is over {limit:,} bytes, or oddly compressed; export again")
+                raise LimitError(f"{name} in the export is over {limit:,} bytes, or oddly compressed; export again")
             with self.zip.open(member) as file:
                 return file.read(member.file_size + 1)
 
 
 class _Rationed:
-    """A file that raises `refusal` once more than `left` bytes are read from it. None is no limit."""
+    """While it has `limits`, a file that refuses to give more bytes than an export's directory takes."""
 
-    def __init__(self, file: IO[bytes], left: int | None, refusal: Problem) -> None:
-        self.file, self.left, self.refusal = file, left, refusal
+    def __init__(self, file: IO[bytes], limits: Limits | None) -> None:
+        self.file, self.limits = file, limits
+        self.left = ZIP_END_BYTES + DIRECTORY_BYTES_AN_EXAMPLE * limits.items if limits else 0
         self.seek, self.tell, self.seekable = file.seek, file.tell, file.seekable
 
     def read(self, size: int = -1, /) -> bytes:
-        if self.left is None:
+        if self.limits is None:
             return self.file.read(size)
         data = self.file.read(size if 0 <= size <= self.left else self.left + 1)
         self.left -= len(data)
         if self.left < 0:
-            raise self.refusal
+            raise self.limits.refusal
         return data
 
 
@@ -151,9 +188,25 @@ def _member(digest: str) -> str:
     return f"pictures/{digest}.jpg"
 
 
+def _learned_member(fingerprint: str) -> str:
+    return f"learned/{fingerprint}.safetensors"
+
+
+@contextmanager
+def _valid() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, (MANIFEST, *first["loc"])))
+        raise InputError(f"{place}: {first['msg'].removeprefix('Value error, ')}") from None
+
+
 @contextmanager
 def _readable() -> Iterator[None]:
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, OSError, EOFError, RuntimeError) as error:
-        raise Problem(422, "the file is not a whole VINO export; get one from GET /banks/{name}/export") from error
+    except InputError:
+        raise
+    except _DAMAGE as error:
+        raise InputError("the file is not a whole VINO export; get one from GET /banks/{name}/export") from error
