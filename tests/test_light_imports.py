@@ -11,7 +11,11 @@ import pytest
     [
         ("vino_client", "torch"),
         ("vino_cli", "numpy"),
-        ("vino_cli.labelling.run, vino_cli.labelling.writers, vino_cli.drawing, vino_core.data.formats.sets", "torch"),
+        (
+            "vino_cli.labelling.run, vino_cli.labelling.training_set, vino_cli.stills, vino_core.data.formats.sets",
+            "torch",
+        ),
+        ("vino_cli.video.run, vino_client.large.survey", "torch"),
         ("vino_server.serving", "vino_core.training"),
     ],
 )

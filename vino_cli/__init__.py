@@ -6,6 +6,9 @@ import sys
 import typer
 
 from vino_cli import add, banks, check, detect, download, label, research, serve
+from vino_cli.common import shown
+
+EXTRAS = {"av": "video", "supervision": "video", "trackers": "video", "rasterio": "large", "ray": "ray"}
 
 app = typer.Typer(
     help="Show it a few examples, and it finds the rest.",
@@ -29,6 +32,12 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app()
+    except ImportError as error:
+        if error.name == "cv2":
+            sys.exit(f"error: OpenCV cannot load ({error}); on Debian, install libgl1 and libglib2.0-0")
+        if not (extra := EXTRAS.get(error.name or "")):
+            raise
+        sys.exit(f'error: this needs the {extra} extra; in the checkout, run: pip install ".[{extra}]"')
     except Exception as error:
         from vino_client import VinoError
         from vino_core.errors import InputError, WeightsError
@@ -36,4 +45,4 @@ def main() -> None:
 
         if not isinstance(error, InputError | WeightsError | VinoError | Problem | OSError):
             raise
-        sys.exit(f"error: {error}")
+        sys.exit(shown(f"error: {error}"))

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from vino_cli.common import FILE_FAULTS, BankOption, Url, connect, numbers, progress_bars, shown
+from vino_cli.common import BankOption, Url, Window, connect, numbers, progress_bars, shown
 
 if TYPE_CHECKING:
     from vino_cli.lessons import Plan
@@ -30,6 +30,8 @@ def add(
         int | None, typer.Option(min=1, help="Examples a class from a set or folder: 20, or with --complete all.")
     ] = None,
     images: Annotated[Path | None, typer.Option(exists=True, help="Where a set's images are.")] = None,
+    region: Annotated[str | None, typer.Option(help="x1,y1,x2,y2: with --complete, the part that is marked.")] = None,
+    window: Window = None,
     url: Url = None,
 ) -> None:
     """Add examples or checked images to a bank, which is created if it is new.
@@ -50,7 +52,10 @@ def add(
 
     if negative and (text or complete):
         raise typer.BadParameter("--negative goes with boxes, points or crops, and not with --text or --complete")
-    plan = Plan(bank, label, negative, complete, per_class, images)
+    if region and not (complete and paths and len(paths) == 1 and paths[0].is_file()):
+        raise typer.BadParameter("--region goes with --complete and one image")
+    part = numbers(region, "x1,y1,x2,y2") if region else None
+    plan = Plan(bank, label, negative, complete, per_class, images, part, window)
     if text:
         if not label:
             raise typer.BadParameter("--text needs --label")
@@ -80,7 +85,7 @@ def _send(plan: "Plan", client: "Client") -> None:
     with progress_bars() as progress:
         for step in progress.track(plan.steps, description="adding") if len(plan.steps) > 1 else plan.steps:
             try:
-                reply = step.send(client)
+                replies = step.send(client)
             except (VinoError, InputError, OSError) as error:
                 if len(plan.steps) == 1 or (
                     isinstance(error, VinoError) and not _blames_file(error.status, str(error))
@@ -89,21 +94,24 @@ def _send(plan: "Plan", client: "Client") -> None:
                 plan.faults.append(fault := f"{step.subject}: {error}")
                 progress.console.print(shown(f"skipped {fault}"), soft_wrap=True)
                 continue
-            added, info = added + len(reply.prompts), reply.bank
-            if reply.checked:
-                labels_then[step] = info.label_count
-                drawn |= {box.label for box in reply.checked.boxes}
+            for reply in replies:
+                added, info = added + len(reply.prompts), reply.bank
+                if reply.checked:
+                    labels_then[step] = info.label_count
+                    drawn |= {box.label for box in reply.checked.boxes}
     if info is None:
         return
     # A checked image speaks only of the labels that the bank had by then.
     for step in [step for step, count in labels_then.items() if count < info.label_count]:
-        info = step.send(client).bank
+        info = step.send(client)[-1].bank
     if drawn and (absent := [item.name for item in info.labels if item.name not in drawn]):
         typer.echo(shown(f"these images now say that they hold no {', '.join(absent[:20])}"), err=True)
     print(f"Added {f'{len(labels_then)} checked images' if labels_then else added}. {_holdings(info)}")
 
 
 def _blames_file(status: int, detail: str) -> bool:
+    from vino_client.errors import FILE_FAULTS
+
     return status in FILE_FAULTS and not any(f"(VINO_{limit}" in detail for limit in BANK_LIMITS)
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import typer
 
 from vino_cli.common import shown
+from vino_cli.inputs import Kind, kind_of
 from vino_client import Client, Mark
 from vino_client.replies import Added
 from vino_core.data.formats.finding import files_in
@@ -20,7 +21,7 @@ PER_CLASS = 20
 @dataclass(frozen=True, eq=False)
 class Step:
     subject: object
-    send: Callable[[Client], Added]
+    send: Callable[[Client], Sequence[Added]]
 
 
 @dataclass
@@ -31,17 +32,24 @@ class Plan:
     complete: bool
     per_class: int | None
     images: Path | None
+    region: Sequence[float] | None
+    window: int | None
     steps: list[Step] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """What the user should mend."""
     notes: list[str] = field(default_factory=list)
 
     def add_text(self, label: str, text: str) -> None:
-        self.steps.append(Step("--text", lambda client: client.describe(self.bank, label, text)))
+        self.steps.append(Step("--text", lambda client: [client.describe(self.bank, label, text)]))
 
     def add_scene(self, path: Path, marks: Sequence[Mark]) -> None:
-        send = partial(Client.add, bank=self.bank, image=path, boxes=marks, source=shown(path.name))
-        self.steps.append(Step(path, partial(send, complete=self.complete)))
+        def send(client: Client) -> list[Added]:
+            complete, region = self.complete, self.region
+            if kind_of(path, bool(self.window)) is Kind.large:
+                return client.add_large(self.bank, path, marks, complete=complete, region=region, window=self.window)
+            return [client.add(self.bank, path, marks, shown(path.name), complete=complete, region=region)]
+
+        self.steps.append(Step(path, send))
 
     def add_path(self, path: Path) -> None:
         labelled = read_set(path, self.images) if path.is_dir() or path.suffix.lower() in SET_SUFFIXES else None
@@ -89,5 +97,7 @@ class Plan:
             crops.setdefault(self.label or (folders[0] if folders else None), []).append(file)
         for label, files in crops.items():
             for file in files[: self.per_class or PER_CLASS]:
-                send = partial(Client.add_crops, bank=self.bank, label=label, images=[file], negative=self.negative)
-                self.steps.append(Step(file, partial(send, source=shown(file.name))))
+                self.steps.append(Step(file, partial(self._send_crop, label, file)))
+
+    def _send_crop(self, label: str | None, file: Path, client: Client) -> list[Added]:
+        return [client.add_crops(self.bank, label, [file], self.negative, shown(file.name))]

@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any, Literal, Required, Self, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Required, Self, TypedDict, Unpack
 from urllib.parse import quote
 
 import httpx
 
+from vino_client.errors import VinoError
 from vino_client.images import ImageLike, as_upload
 from vino_client.replies import (
     Added,
@@ -25,19 +26,11 @@ from vino_client.replies import (
     Result,
 )
 
+if TYPE_CHECKING:
+    from vino_client.large.survey import Survey
+
 DEFAULT_URL = "http://127.0.0.1:8000"
 RECONNECTS = 3
-
-
-class VinoError(Exception):
-    """`status` is the server's, or 0 if it could not be reached."""
-
-    def __init__(self, status: int, detail: str) -> None:
-        super().__init__(status, detail)
-        self.status, self.detail = status, detail
-
-    def __str__(self) -> str:
-        return self.detail
 
 
 class Mark(TypedDict, total=False):
@@ -103,6 +96,21 @@ class Client:
         """
         return self._add(bank, [image], boxes=list(boxes), source=source, complete=complete or None, region=region)
 
+    def add_large(
+        self,
+        bank: str,
+        path: str | os.PathLike[str],
+        boxes: Iterable[Mark],
+        *,
+        complete: bool = False,
+        region: Sequence[float] | None = None,
+        window: int | None = None,
+    ) -> list[Added]:
+        """As `add`, for an image that is too large to send: one reply for each window that was cut from it."""
+        from vino_client.large.teaching import add_in_windows
+
+        return add_in_windows(self, bank, path, list(boxes), complete, region, window)
+
     def add_crops(
         self,
         bank: str,
@@ -124,6 +132,15 @@ class Client:
     def detect_many(self, bank: str, images: Iterable[ImageLike], **options: Unpack[DetectOptions]) -> Found:
         """One request. An unreadable image among them gives a `Failure` in its place."""
         return Found.model_validate_json(self._post_form("/detect", images, bank=bank, **options).content)
+
+    def survey(
+        self, bank: str, path: str | os.PathLike[str], window: int | None = None, **options: Unpack[DetectOptions]
+    ) -> "Survey":
+        """As `detect`, for an image that is too large to send. It is read in windows, of a side that suits the bank."""
+        from vino_client.finder import ServerFinder
+        from vino_client.large.survey import Survey
+
+        return Survey(ServerFinder(self, bank), path, options, window)
 
     def find_similar(self, image: ImageLike, boxes: Iterable[Mark], **options: Unpack[DetectOptions]) -> Result:
         """More of the same in one image. Nothing is stored."""

@@ -109,6 +109,9 @@ class Detection(BaseModel):
     angle: float | None = Field(
         default=None, description="With masks: of the length, in degrees anticlockwise from the horizontal, -90 to 90"
     )
+    outline: list[tuple[float, float]] | None = Field(
+        default=None, description="In place of mask, where the client has read an image in windows"
+    )
 
 
 class Result(BaseModel):

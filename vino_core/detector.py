@@ -1,5 +1,6 @@
 """The library's face: teach a bank, then detect with it, with no server."""
 
+import io
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -51,7 +52,7 @@ class Detector:
     @classmethod
     def load(
         cls,
-        file: str | os.PathLike[str],
+        file: str | os.PathLike[str] | bytes,
         weights: Path | None = None,
         device: str = "auto",
         precision: Precision = "auto",
@@ -59,7 +60,7 @@ class Detector:
         engine: Engine | None = None,
     ) -> Self:
         """A bank that a server exported, or `save` wrote. Its vectors and fit are used if this model made them."""
-        with Path(file).open("rb") as stream:
+        with io.BytesIO(file) if isinstance(file, bytes) else Path(file).open("rb") as stream:
             archive = Archive(stream)
             archive.check_pictures()
             detector = cls(weights, device, precision, engine=engine)

@@ -1,3 +1,4 @@
+import csv
 import json
 import shutil
 from functools import partial
@@ -9,10 +10,12 @@ from tests.support import command
 from tests.support.pictures import (
     ALL_MARKS,
     BLUE,
+    BLUE_BOX,
     RED,
     RED_BOX,
     SCENE,
     SMALL_RED_BOX,
+    add,
     check,
     counts,
     detect,
@@ -44,6 +47,21 @@ def test_teach_detect_and_manage(vino, server, bank, tray, tmp_path):
     vino("banks", "import", bank, tmp_path / "bank.vino")
     assert "[i]rouge" in vino("banks", "show", bank) and bank in vino("banks", "list")
     assert json.loads(vino("detect", tray, "-b", bank, "--json"))["counts"] == {"[i]rouge": 1}
+
+
+def test_measurements_crops_and_a_polygon(vino, server, bank, tray, tmp_path):
+    add(server.http, bank, [{"label": "=../red", "box": RED_BOX}, {"label": "blue", "box": BLUE_BOX}])
+    files = "--table", tmp_path / "objects.csv", "--crops", tmp_path / "crops"
+    assert "1 =../red, 1 blue" in vino(
+        "detect", tray, "-b", bank, "--masks", *files, "--region", "0,0 160,0 160,120 0,55"
+    )
+    red, blue = csv.DictReader((tmp_path / "objects.csv").read_text("utf-8-sig").splitlines())
+    assert [float(blue[name]) for name in ("length", "width", "angle")] == near([60, 40, 90])
+    assert (red["label"], int(red["area"])) == ("'=../red", pytest.approx(1600, rel=0.05))
+    assert len(list(tmp_path.glob("crops/*/*.png"))) == 2
+    crop = Image.open(tmp_path / "crops/blue/tray.png-2.png")
+    assert (crop.size, crop.getpixel((20, 30))) == (pytest.approx((40, 60), abs=2), BLUE)
+    assert "new or empty" in vino("detect", tray, "-b", bank, *files, ok=False)
 
 
 def test_a_folder_of_crops_with_a_cap_and_a_bad_file(vino, server, bank, tmp_path):

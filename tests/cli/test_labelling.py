@@ -9,10 +9,12 @@ import supervision
 from PIL import Image
 from pycocotools.coco import COCO
 
-from tests.support.command import VINO, vino
+from tests.support.command import VINO, WITH_STAND_IN, vino
 from tests.support.pictures import BLUE_BOX, RED_BOX, SMALL_RED_BOX, add, encoded, near, scene
-from tests.support.processes import environment, eventually
+from tests.support.processes import ROOT, environment, eventually
+from tests.support.stand_in import stand_in
 from tests.support.stand_in.pretrained import RAISES
+from vino_cli.labelling.cluster import Actor, actors_for
 
 
 def fill(folder, count):
@@ -37,9 +39,8 @@ def label(server, bank, tmp_path):
     )
 
 
-@pytest.mark.parametrize("options", [[], ["--ray"]], ids=["threads", "ray"])
-def test_coco_loads_in_pycocotools_and_supervision(label, tmp_path, options):
-    output = label("labels.json", *options)
+def test_coco_loads_in_pycocotools_and_supervision(label, tmp_path):
+    output = label("labels.json")
     assert "broken.JPG" in output and "Labelled 5 of 6" in output
     coco = COCO(tmp_path / "labels.json")
     assert (len(coco.imgs), len(coco.anns), coco.anns[1]["bbox"], coco.annToMask(coco.anns[1]).sum()) == (
@@ -78,13 +79,13 @@ def test_csv_has_counts_and_no_formulas_and_is_not_overwritten(label, tmp_path):
     assert "--overwrite" in label("counts.csv", ok=False)
 
 
-@pytest.mark.parametrize(("others", "options"), [(True, []), (False, []), (True, ["--ray"])])
-def test_a_servers_failure_stops_the_run_and_keeps_the_earlier_output(label, tmp_path, others, options):
+@pytest.mark.parametrize("others", [True, False])
+def test_a_servers_failure_stops_the_run_and_keeps_the_earlier_output(label, tmp_path, others):
     (out := tmp_path / "labels.json").write_text("earlier")
     for file in [] if others else list((tmp_path / "images").iterdir()):
         file.unlink()
     scene(size=(RAISES, 30)).save(poison := tmp_path / "images/00003b.png")
-    assert f"error: the server failed on {poison}" in label(out, "--overwrite", *options, ok=False)
+    assert f"error: detection failed on {poison}" in label(out, "--overwrite", ok=False)
     assert out.read_text() == "earlier"
     poison.write_bytes(b"junk")
     assert ("Labelled 5 of 7" if others else "nothing was written") in label(out, "--overwrite", ok=others)
@@ -103,6 +104,58 @@ def test_ultralytics_finds_every_label_and_no_photo_counts_twice(label, tmp_path
     for image in images:
         assert Image.open(image).format in ("JPEG", "PNG")
         assert Path("/labels/".join(str(image).rsplit("/images/", 1))).with_suffix(".txt").read_text().count("\n") == 3
+
+
+def test_appending_to_coco_keeps_what_a_person_edited(label, tmp_path):
+    label(out := tmp_path / "labels.json")
+    edited = json.loads(out.read_text())
+    edited["annotations"][-1] |= {"id": 99, "bbox": [1, 2, 3, 4]}
+    out.write_text(json.dumps(edited), "utf-8-sig")
+    scene().save(tmp_path / "images/new.png")
+    assert "Labelled 1 of 2" in label(out, "--append")
+    coco = COCO(out)
+    assert (coco.dataset["annotations"][:15], coco.imgs[6]["file_name"]) == (edited["annotations"], "new.png")
+    assert (coco.getAnnIds(6), len(coco.dataset["categories"])) == ([100, 101, 102], 2)
+
+
+def test_appending_to_counts_keeps_edits_and_tries_bad_files_again(label, tmp_path):
+    label(out := tmp_path / "counts.csv")
+    out.write_bytes(out.read_bytes().replace(b"00000.png,2,1,3", b"00000.png,7,1,8"))
+    scene().save(tmp_path / "images/broken.JPG", "PNG")
+    assert "Labelled 1 of 1" in label(out, "--append")
+    rows = out.read_text("utf-8-sig").splitlines()
+    assert (len(rows), rows[1], rows[-1]) == (7, "00000.png,7,1,8,false,", "broken.JPG,2,1,3,false,")
+    out.write_bytes(with_semicolons := out.read_bytes().replace(b",", b";"))
+    assert "first row" in label(out, "--append", ok=False) and out.read_bytes() == with_semicolons
+
+
+def test_ray_actors_and_an_export_give_the_servers_labels_without_calling_it(label, server, bank, tmp_path):
+    label("served.json")
+    vino("banks", "export", bank, export := tmp_path / "bank.vino", "--fit", VINO_URL=server.url)
+    requests = server.metric("vino_requests_total", route="/detect")
+    for out, options in {"ray.json": ["--ray"], "here.json": ["--bank", export]}.items():
+        output = label(out, *options, command=WITH_STAND_IN)
+        assert "broken.JPG: the file is not an image" in output and "Labelled 5 of 6" in output
+        assert (tmp_path / out).read_text() == (tmp_path / "served.json").read_text()
+    assert server.metric("vino_requests_total", route="/detect") == requests > 0
+
+
+def test_an_actor_names_the_photo_that_the_model_fails_on(tmp_path):
+    scene(size=(RAISES, 30)).save(poison := tmp_path / "poison.png")
+    actor = Actor((ROOT / "tests/data/format-1.vino").read_bytes, stand_in, {})
+    assert f"detection failed on {poison}" in actor({"item": [bytes(poison)] * 2})["outcome"][0]
+
+
+@pytest.mark.parametrize(
+    ("nodes", "use_gpus", "actors"),
+    [
+        ([{"CPU": 2}, {"CPU": 64, "GPU": 8}, {"CPU": 6, "GPU": 2}], True, (10, {"num_gpus": 1, "num_cpus": 3})),
+        ([{"memory": 1}, {"CPU": 18, "GPU": 1}, {"CPU": 8}], False, (6, {"num_cpus": 4})),
+        ([{"CPU": 2}], True, (1, {"num_cpus": 2})),
+    ],
+)
+def test_there_is_an_actor_for_each_gpu_or_else_each_few_cores(nodes, use_gpus, actors):
+    assert actors_for(nodes, use_gpus) == actors
 
 
 @pytest.mark.parametrize("bank_changes", [False, True])

@@ -100,7 +100,10 @@ def _open(file: bytes | IO[bytes], max_pixels: int) -> Image.Image:
     if not stream_or_bytes.seek(0, os.SEEK_END):
         raise InputError("the file is empty; send the image itself")
     stream_or_bytes.seek(0)
-    too_large = LimitError(f"the image has more than the limit of {max_pixels:,} pixels; scale it down")
+    too_large = LimitError(
+        f"the image has more than the limit of {max_pixels:,} pixels; have it read in windows, as `vino detect` and "
+        "`vino add` do (for other formats than TIFF, with --window 1024), or scale it down if its objects are large"
+    )
     try:
         image = Image.open(stream_or_bytes, formats=FORMATS)
     except Image.DecompressionBombError as error:

@@ -10,7 +10,8 @@ from defusedxml import ElementTree
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from vino_client.replies import Result
-from vino_core.stored.manifest import LabelName, Mark
+from vino_core.stored.manifest import LabelName
+from vino_server.messages.fields import Mark
 from vino_server.messages.problems import Problem, invalid_fields
 
 _name = TypeAdapter[str](LabelName).validate_python

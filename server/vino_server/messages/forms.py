@@ -65,7 +65,8 @@ class Forms:
 
     async def _chunks(self, request: Request, setting: str) -> AsyncGenerator[bytes]:
         limit, size = getattr(self.settings, setting), 0
-        remedy = "use multipart" if setting == "max_json_bytes" else "send less at a time"
+        less = "send less at a time; `vino detect` reads a very large image in windows"
+        remedy = {"max_json_bytes": "use multipart", "max_body_bytes": less}.get(setting, "send less at a time")
         too_large = over_limit("bytes a request", limit, setting, remedy)
         if int(request.headers.get("content-length", 0)) > limit:
             raise too_large
