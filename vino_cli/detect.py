@@ -50,6 +50,7 @@ def detect(
     from vino_cli.objects import HEADER, Objects
     from vino_cli.spreadsheets import spreadsheet
     from vino_cli.stills import detect_large, detect_photos
+    from vino_client.errors import FILE_FAULTS, VinoError
     from vino_core.errors import InputError
 
     kinds = {file: kind_of(file, bool(window or (out and out.suffix.lower() == ".geojson"))) for file in files}
@@ -93,7 +94,9 @@ def detect(
                             Wanted(step, crossed, outputs.get(file), counts, tracks, as_json),
                             objects,
                         )
-                except InputError as error:
+                except (InputError, VinoError) as error:
+                    if isinstance(error, VinoError) and error.status not in FILE_FAULTS:
+                        raise
                     typer.echo(shown(f"error: {error}"), err=True)
                     whole = False
     raise typer.Exit(not whole)

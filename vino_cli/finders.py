@@ -35,7 +35,7 @@ class ExportFinder(Finder):
 
     def detect(self, images: Sequence[ImageLike], options: DetectOptions) -> list[Result]:
         names, files = zip(*map(as_upload, images), strict=True)
-        keywords: dict[str, Any] = dict(options)
+        keywords: dict[str, Any] = {name: value for name, value in options.items() if name != "revision"}
         try:
             found = self._thread.submit(self.detector.detect_many, files, **keywords).result()
         except InputError as error:

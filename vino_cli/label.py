@@ -82,9 +82,18 @@ def label(
     if is_video and kind in (Format.csv, Format.mot):
         if append or ray:
             raise typer.BadParameter("--append and --ray do not go with a video's counts or tracks")
-        files = {"counts": out} if kind is Format.csv else {"tracks": out}
-        shared = {"quality": quality, "threshold": threshold, "region": region, "object_size": object_size}
-        return detect([source], bank, step=step, url=url, **files, **shared)  # type: ignore[arg-type]
+        return detect(
+            [source],
+            bank,
+            quality=quality,
+            threshold=threshold,
+            region=region,
+            object_size=object_size,
+            step=step,
+            counts=out if kind is Format.csv else None,
+            tracks=out if kind is Format.mot else None,
+            url=url,
+        )
 
     out = out.resolve()
     frames = out.with_name(f".{out.name}.frames" if kind is Format.yolo else f"{out.stem}.frames")

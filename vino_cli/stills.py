@@ -27,9 +27,9 @@ def detect_photos(
     objects: Objects,
     as_json: bool,
 ) -> bool:
-    """Whether all could be read."""
+    """Whether all could be read. Each result stands alone, so the bank may change meanwhile."""
     whole = True
-    for photo, result in finder.each(photos, Path, options, batch_size=1):
+    for photo, result in finder.each(photos, Path, options | {"revision": None}, batch_size=1):
         if isinstance(result, Failure):
             typer.echo(shown(f"error: {result.error}"), err=True)
             whole = False

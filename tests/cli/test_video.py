@@ -20,7 +20,7 @@ def film(path, images, times=None, rotation=0, sound=0, codec="h264", **options)
     """`times` are in milliseconds, and `sound` in seconds."""
     with av.open(str(path), "w", options=options) as container:
         stream = container.add_stream(codec, 10)
-        stream.width, stream.height = images[0].size
+        stream.codec_context.width, stream.codec_context.height = images[0].size
         if times:
             stream.codec_context.time_base = Fraction(1, 1000)
         if rotation:

@@ -1,5 +1,6 @@
 """The model in Ray Data's actors, one a GPU, from one export of the bank and its fit."""
 
+import logging
 import os
 import secrets
 import site
@@ -109,6 +110,7 @@ def _ray_running() -> Iterator[None]:
             context = ray.init(include_dashboard=False, log_to_driver=False, logging_level="ERROR", **arguments)
         with context:
             ray.data.DataContext.get_current().enable_progress_bars = False
+            logging.getLogger("ray.data").setLevel(logging.ERROR)
             try:
                 yield
             except ray.exceptions.RayError as error:

@@ -50,10 +50,14 @@ class CountsFile(Target):
         return inert(photo.relative_to(self.folder).as_posix()).encode(errors="replace").decode()
 
     def _earlier(self) -> Iterator[list[str]]:
-        """With the header, but without the rows that have no count: their photos are tried again."""
+        """With the header, but without the photos that failed: they are tried again."""
         if self.append:
             try:
                 with self.path.open(encoding=ENCODING, newline="") as file:
-                    yield from (row for row in csv.reader(file) if any(row[1:-1]))
+                    yield from (row for row in csv.reader(file) if row and not _is_failure(row))
             except UnicodeError as error:
                 raise InputError(f"{self.path} is not UTF-8 text; save it as CSV UTF-8") from error
+
+
+def _is_failure(row: list[str]) -> bool:
+    return len(row) > len(LAST_COLUMNS) and bool(row[-1]) and not any(row[1:-1])

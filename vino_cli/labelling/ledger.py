@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from vino_client.journal import stamp_of
+from vino_core.errors import InputError
 
 SCHEMA = """
 PRAGMA synchronous = NORMAL;
@@ -30,11 +31,14 @@ class Labelled(NamedTuple):
 
 
 class Ledger:
-    """Nothing is kept until `commit`."""
+    """One run has it at a time, and nothing is kept until `commit`."""
 
     def __init__(self, path: Path | str) -> None:
-        self.database = sqlite3.connect(path)
-        self.database.executescript(SCHEMA)
+        try:
+            self.database = sqlite3.connect(path, timeout=0)
+            self.database.executescript(f"{SCHEMA} BEGIN IMMEDIATE;")
+        except sqlite3.Error as error:
+            raise InputError(f"cannot use {path} ({error}); stop the other run, or delete the file") from error
 
     def settings(self) -> dict[str, Any]:
         return dict(self.database.execute("SELECT * FROM settings"))

@@ -42,9 +42,9 @@ class Video:
             self.container.close()
             raise InputError(f"{path} holds no video that FFmpeg can decode")
         self.stream = self.container.streams.video[0]
-        self.stream.thread_type = "AUTO"
-        self.rate = float(self.stream.average_rate or self.stream.guessed_rate or 25)
-        """Frames a second, on average."""
+        self.stream.codec_context.thread_type = "AUTO"
+        self.rate = float(self.stream.guessed_rate or 25)
+        """Frames a second, as a rule."""
         self.duration = (self.container.duration or 0) / av.time_base
         if self.container.format.name == "avi":  # FFmpeg shortens the duration of one that is cut off.
             self.duration = self.stream.frames / self.rate

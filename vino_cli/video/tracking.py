@@ -29,6 +29,7 @@ class Tracker:
         self.clock, self.last_time, self.intervals = 0.0, -1 / rate, deque[float](maxlen=9)
         self.tracker = BoTSORTTracker(
             lost_track_buffer=round(30 * max(LOST_SECONDS, LOST_FRAMES / rate)),  # It counts in thirtieths of a second.
+            frame_rate=rate,
             enable_cmc=False,
             iou=BIoU(REACH),
         )

@@ -18,11 +18,12 @@ def video_file(path: Path, rate: float) -> Iterator[Callable[[Frame], None]]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path.absolute()), "w") as container:
         stream = container.add_stream("h264", Fraction(rate).limit_denominator(1001), {"preset": "veryfast"})
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", TICK
+        encoder = stream.codec_context
+        encoder.pix_fmt, encoder.time_base = "yuv420p", TICK
 
         def write(frame: Frame) -> None:
-            if not stream.codec_context.is_open:  # Players need even sides.
-                stream.width, stream.height = (side + side % 2 for side in frame.image.size)
+            if not encoder.is_open:  # Players need even sides.
+                encoder.width, encoder.height = (side + side % 2 for side in frame.image.size)
             picture = av.VideoFrame.from_image(frame.image)
             picture.pts, picture.time_base = round(frame.time / TICK), TICK
             container.mux(stream.encode(picture))
@@ -30,5 +31,5 @@ def video_file(path: Path, rate: float) -> Iterator[Callable[[Frame], None]]:
         try:
             yield write
         finally:
-            if stream.codec_context.is_open:
+            if encoder.is_open:
                 container.mux(stream.encode(None))

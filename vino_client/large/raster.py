@@ -23,7 +23,7 @@ Area = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
 DRIVERS = ["GTiff", "JP2OpenJPEG", "PNG", "JPEG"]
 """GDAL knows more formats, but some of those fetch from addresses that a file names."""
-CACHE_BYTES = 256 << 20
+CACHE_BYTES = 128 << 20
 SAMPLE_SIDE = 1024
 OUTLIERS = 0.01
 """The percentage of values, at each end, that the stretch of a deep image leaves out."""
