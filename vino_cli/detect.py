@@ -87,13 +87,8 @@ def detect(
                     if kind is Kind.large:
                         detect_large(file, finder, options, window, outputs.get(file), objects, as_json)
                     else:
-                        follow(
-                            file,
-                            finder,
-                            options,
-                            Wanted(step, crossed, outputs.get(file), counts, tracks, as_json),
-                            objects,
-                        )
+                        wanted = Wanted(step, crossed, outputs.get(file), counts, tracks, as_json)
+                        follow(file, finder, options, wanted, objects)
                 except (InputError, VinoError) as error:
                     if isinstance(error, VinoError) and error.status not in FILE_FAULTS:
                         raise

@@ -13,7 +13,6 @@ from typing import Self
 import numpy as np
 import shapely
 from numpy.typing import NDArray
-from PIL import Image
 from rasterio import Affine
 from rasterio.features import shapes
 from shapely.geometry import shape
@@ -21,6 +20,7 @@ from shapely.geometry import shape
 from vino_client.client import DetectOptions
 from vino_client.errors import VinoError
 from vino_client.finder import BATCH, Finder, succeeded
+from vino_client.images import as_upload
 from vino_client.journal import Journal, stamp_of
 from vino_client.large.geojson import write_geojson
 from vino_client.large.grid import LEAST_SIDE, Cell, Grid
@@ -69,10 +69,10 @@ class Survey:
             nonlocal done
             progress(done := done + 1, len(self._cells))
 
-        def windows() -> Iterator[tuple[Cell, Image.Image, NDArray[np.bool_]]]:
+        def windows() -> Iterator[tuple[Cell, bytes, NDArray[np.bool_]]]:
             for cell in left:
                 if (valid := self.raster.valid(area := self.grid.area(cell))).any():
-                    yield cell, self.raster.crop(area), valid
+                    yield cell, as_upload(self.raster.crop(area))[1], valid  # As a file, it waits in less memory.
                 else:
                     self._journal.put(_key(cell), _NOTHING)
                     advance()
