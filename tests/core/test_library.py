@@ -73,7 +73,7 @@ def test_a_saved_bank_opens_in_a_server_and_with_another_model(server, bank, det
 @pytest.mark.parametrize("name", ["format-1.vino", "format-2.vino"])
 def test_released_exports_load(name):
     detector = Detector.load(Path(__file__).parents[1] / "data" / name, engine=stand_in())
-    assert detector.detect(SCENE).boxes[0] == near(RED_BOX)
+    assert detector.detect(SCENE).counts[detector.labels.index("red")] == 2
 
 
 def test_a_bank_that_cannot_be_saved_or_loaded_says_why(detector, tmp_path):

@@ -54,12 +54,12 @@ class Cluster:
         if not (items := [os.fsencode(image(photo).absolute()) for photo in photos]):
             return
         actors = min(self.actors, len(items))
-        blocks = ray.data.from_items(items, override_num_blocks=max(len(items) // BLOCK, actors))
-        rows = blocks.map_batches(
+        blocks = max(len(items) // BLOCK, actors)
+        rows = ray.data.from_items(items, override_num_blocks=blocks).map_batches(
             Actor,
             fn_constructor_args=(lambda export=self.export: ray.get(export), self.load_engine, options),
             compute=ray.data.ActorPoolStrategy(size=actors),
-            batch_size=None,
+            batch_size=len(items) // blocks,
             **self.resources,
         )
         adapter: TypeAdapter[Outcome] = TypeAdapter(Outcome)
