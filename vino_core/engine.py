@@ -25,6 +25,7 @@ from vino_core.fitting.run import fit_bank
 from vino_core.fitting.sample import sample, sample_of_mistakes
 from vino_core.fitting.study import Progress
 from vino_core.inference import zoom
+from vino_core.inference.candidates import Candidates
 from vino_core.inference.framing import given_factor, look_at_any_scale, other_factors
 from vino_core.inference.look_alikes import Doubtful, read_crops
 from vino_core.inference.looking import Looking
@@ -37,15 +38,16 @@ from vino_core.modeling.encoders.clip import CropEncoder, clip_crop
 from vino_core.modeling.encoders.segmenter import Segmenter
 from vino_core.modeling.encoders.text import TextEncoder
 from vino_core.modeling.features import Features
-from vino_core.modeling.vino import Candidates
 from vino_core.modeling.weights import Weights
 from vino_core.modeling.whitening import Whitening
 from vino_core.runtime.backbones import Backbones
-from vino_core.runtime.device import Precision, Runtime
+from vino_core.runtime.device import Precision, Runtime, has_bfloat16
 from vino_core.runtime.jobs import Encoder, Job, Lazy, T, run
 
 SECOND_LOOKS = {"fast": 4, "auto": 8, "best": 16}
 """Crops an image. Below `best`, only banks of crops get them."""
+PIXELS_A_WINDOW = {"fast": 480, "auto": 640}
+"""Along its shorter side, in a picture that is decoded smaller than it is."""
 
 
 class Engine:
@@ -54,7 +56,9 @@ class Engine:
     def __init__(self, weights: Weights, runtime: Runtime, backbones: Backbones | None = None) -> None:
         self.config, self.device = weights.config, runtime.device
         self.weights = weights.to(self.device)
+        weights.network.config = self.config.network
         weights.network.region.fold_norms()
+        weights.network.region.mixed_precision = runtime.precision != "float32" and has_bfloat16(self.device)
         self.backbones = backbones or Backbones(self.config.backbones, runtime, weights.ranges)
         self.encoder: Encoder = self.backbones
         self.weights_id, self.runtime, self.threshold = weights.id, str(runtime), self.config.threshold
@@ -99,7 +103,7 @@ class Engine:
     def embed(self, examples: Sequence[Example], pictures: Mapping[str, bytes]) -> Job[dict[str, bytes]]:
         """Every derived value of these examples; `needs` says which are worth keeping."""
         boxes = [example for example in examples if example.kind == "box"]
-        derived = yield from embed_boxes(boxes, pictures, self.weights.network)
+        derived = yield from embed_boxes(boxes, pictures, self.weights)
         for example in examples:
             if example.kind == "crop":
                 derived[packing.example_key(example)] = yield from embed_crop(example, pictures, self.weights.adapter)
@@ -114,7 +118,7 @@ class Engine:
         """Fill the slots from `entries`, in order of arrival. `previous`, an earlier result, only saves time."""
         layers, _, width = self.weights.prior.patch_mean.shape
         dimensions = layers, width, self.weights.prior.embedding_mean.shape[1]
-        return prepared.prepare(entries, derived, previous, self.config.slot_rules, dimensions, self.weights.variation)
+        return prepared.prepare(entries, derived, previous, self.config, dimensions, self.weights.variation)
 
     def fit_needs(self, contents: Contents, bank: PreparedBank) -> list[str]:
         """The digests of the pictures that `fit` reads. Safe on any thread."""
@@ -155,7 +159,7 @@ class Engine:
         area = zoom.area_of(width, height, options.region)
         least = min([given_factor(area, bank, options), *other_factors(area, bank, options)])
         smallest = min(min(sides(where.box)) for where in _passes(area, bank, least, options.quality))
-        return math.ceil(min(width, height) * 480 / smallest)
+        return math.ceil(min(width, height) * PIXELS_A_WINDOW[options.quality] / smallest)
 
     def tile_count(self, width: int, height: int, bank: PreparedBank, options: Options) -> int:
         """The passes of this detection, unless its objects prove to have another size. Safe on any thread."""

@@ -22,10 +22,11 @@ def test_another_commit_gives_another_fingerprint(part):
     assert moved.digest != BackboneConfig().digest
 
 
-def test_weights_whose_config_names_no_commits_get_the_pinned_ones(tmp_path):
-    config = shutil.copytree(SHIPPED_WEIGHTS, tmp_path / "weights") / "config.json"
-    config.write_text(re.sub("@[0-9a-f]{40}", "", config.read_text()))
-    assert Weights.read(config.parent).id == Weights.read(SHIPPED_WEIGHTS).id
+def test_a_constant_of_the_network_is_part_of_the_weights_id(tmp_path):
+    folder = shutil.copytree(SHIPPED_WEIGHTS, tmp_path / "weights")
+    replace(SHIPPED, network=replace(SHIPPED.network, query_floor=0.1)).write(folder / "config.json")
+    assert Weights.read(folder).network.config.query_floor == 0.1
+    assert Weights.read(folder).id != Weights.read(SHIPPED_WEIGHTS).id
 
 
 def test_a_folder_or_another_model_is_taken_as_it_is_named(tmp_path):

@@ -5,10 +5,13 @@ import pytest
 from tests.support.pictures import BLUE, BLUE_BOX, GREEN, RED, RED_BOX, SMALL_RED_BOX, near, scene
 from tests.support.stand_in import stand_in
 from vino_core import Detector
+from vino_core.bank.prepared import WHOLE
 from vino_core.data.images import load_picture
 from vino_core.data.windows import Window
 from vino_core.errors import InputError
-from vino_core.inference.search import survey
+from vino_core.inference.search import compiled_for
+from vino_core.modeling.config import NetworkConfig
+from vino_core.modeling.features import Batch
 
 
 @pytest.fixture
@@ -50,18 +53,26 @@ def test_a_refused_call_leaves_the_detector_as_it_was(detector):
     assert (detector.labels, detector.detect(scene()).counts) == (["part"], {0: 1})
 
 
-def test_one_class_is_found_among_more_than_the_shortlist_holds(detector):
-    for number in range(40):
-        detector.add(scene((RED_BOX, GREEN), shade=80 + number), f"green {number}", [RED_BOX])
+@pytest.fixture(scope="module")
+def many_labels():
+    detector = Detector(engine=stand_in())
+    for number in range(NetworkConfig.shortlist + 8):
+        detector.add(scene((RED_BOX, GREEN), shade=60 + number), f"green {number}", [RED_BOX])
     detector.add(scene((RED_BOX, BLUE)), "blue", [RED_BOX])
-    assert detector.detect(scene()).counts == {40: 1}
+    return detector
 
 
-def test_a_label_that_is_asked_for_is_searched_for_among_any_number(detector):
-    for number in range(40):
-        detector.add(scene((RED_BOX, GREEN), shade=80 + number), f"green {number}", [RED_BOX])
-    engine, bank, picture = detector.engine, detector.prepare(), load_picture(scene((RED_BOX, GREEN)))
-    (features,) = engine.encode([Window(picture, picture.box)])
-    left_out = set(bank.label_ids) - set(survey(engine.weights, features, bank, 4 / 3, 1).labels.tolist())
-    assert len(left_out) == 8
-    assert survey(engine.weights, features, bank, 4 / 3, 1, left_out).labels.tolist() == bank.label_ids
+def test_one_class_is_found_among_more_than_the_shortlist_holds(many_labels):
+    assert many_labels.detect(scene()).counts == {many_labels.labels.index("blue"): 1}
+
+
+def test_a_label_that_is_asked_for_is_searched_for_among_any_number(many_labels):
+    engine, bank, picture = many_labels.engine, many_labels.prepare(), load_picture(scene((RED_BOX, GREEN)))
+    window = Batch.of(engine.encode([Window(picture, picture.box)]), [4 / 3], [1])
+
+    def searched(asked):
+        return compiled_for(engine.weights, bank, window, WHOLE, asked).classes.labels.tolist()
+
+    left_out = set(bank.label_ids) - set(searched(()))
+    assert len(left_out) == 9
+    assert searched(left_out) == bank.label_ids

@@ -13,7 +13,7 @@ from vino_core.fitting.calibrating import calibrate, calibrate_roughly
 from vino_core.fitting.reporting import report_on
 from vino_core.fitting.sample import MOST_WINDOWS, sample
 from vino_core.fitting.trials import Trial
-from vino_core.modeling.vino import Candidates
+from vino_core.inference.candidates import Candidates
 from vino_core.runtime.jobs import run
 
 THRESHOLD, WHOLE = 0.15, (0, 0, 1000, 1000)
@@ -51,15 +51,14 @@ def test_each_label_gets_the_threshold_that_counts_it_right():
     assert calibration.doubt(calibration.chances(scores, THRESHOLD), scores >= THRESHOLD) < 2
 
 
-def test_a_bank_whose_examples_hardly_find_each_other_shows_fainter_detections():
-    def shown(example_score):
+def test_fainter_detections_are_shown_in_a_crowd_and_if_the_examples_hardly_find_each_other():
+    def shown(example_score, crowd=0):
+        raw = torch.tensor([0.07, 0.2, 0.55] + [0.9] * crowd)
         calibration = calibrate_roughly([example_score] * 5, [0], THRESHOLD)
-        scores = calibration.scores(
-            torch.tensor([0.07, 0.2, 0.5]), torch.zeros(3).long(), torch.zeros(3).bool(), THRESHOLD
-        )
-        return int((scores >= THRESHOLD).sum())
+        scores = calibration.scores(raw, torch.zeros_like(raw).long(), raw < 0, THRESHOLD)
+        return int((scores[:3] >= THRESHOLD).sum())
 
-    assert [shown(0.1), shown(0.4), shown(0.9)] == [3, 2, 1]
+    assert [shown(0.1), shown(0.25), shown(0.9), shown(0.9, crowd=200)] == [3, 2, 1, 2]
 
 
 def test_an_object_that_two_classes_claim_is_counted_once():

@@ -38,6 +38,13 @@ def test_smaller_objects_are_found_unasked(detector, size, side, count):
     assert_found(detector.detect(image).boxes, boxes)
 
 
+def test_far_larger_objects_are_found_unasked():
+    detector, (image, boxes) = Detector(device="cpu"), washers((1600, 1200), 36, 60)
+    detector.add(image, "washer", boxes[:3])
+    image, boxes = washers((900, 900), 220, 3, 1)
+    assert_found(detector.detect(image).boxes, boxes, least=1)
+
+
 def test_a_region_gives_what_its_crop_gives(detector):
     crop, boxes = washers((480, 480), 80, 6, 2)
     (image := Image.new("RGB", (1600, 1200), "grey")).paste(crop, (800, 400))

@@ -13,8 +13,8 @@ from vino_core.data.tensors import iou, offsets, shifted
 from vino_core.data.tiling import OVERLAP, tile_grid, tile_holding
 from vino_core.errors import InputError
 from vino_core.inference import zoom
+from vino_core.inference.candidates import Candidates
 from vino_core.inference.merging import merged, placed
-from vino_core.modeling.vino import Candidates
 
 lengths, shares = st.integers(2, 9000), st.floats(0, 1)
 boxes = st.tuples(shares, shares, st.floats(0.01, 1), st.floats(0.01, 1)).map(

@@ -51,9 +51,22 @@ def test_checked_images_teach_which_objects_are_wanted_and_how_to_box_them(engin
     detector = Detector(engine=engine)
     for image, boxes in map(tagged, range(6)):
         detector.add_checked(image, {"tagged": boxes})
+    strays = 0
     for image, boxes in map(tagged, (10, 11, 12)):
         found = detector.detect(image, masks=True)
-        assert_found(found.boxes, boxes, least=1, overlap=0.85)
+        assert_found(found.boxes[: len(boxes)], boxes, least=1, overlap=0.85)
+        strays += len(found) - len(boxes)
         assert found.doubt < len(boxes) / 2
         assert all(0.7 < mask.array().sum() / (np.pi * 30**2) < 1.5 for mask in found.masks)
+    assert strays <= 1  # Of four discs without a tag.
     assert detector.report().overall.f1 > 0.9
+
+
+def test_an_image_framed_like_the_checked_ones_is_looked_at_once(engine, monkeypatch):
+    detector, encoder, windows = Detector(engine=engine), engine.encoder, []
+    for image, boxes in map(tagged, range(3)):
+        detector.add_checked(image, {"tagged": boxes})
+    detector.prepare()
+    monkeypatch.setattr(engine, "encoder", lambda batch: windows.extend(batch) or encoder(batch))
+    assert len(detector.detect(tagged(10)[0])) >= 5
+    assert len(windows) == 1

@@ -160,8 +160,11 @@ def test_training_resumes_and_gives_weights_that_evaluate(tmp_path):
     ]
     vino("train", file, "--run", run, *sizes)
     first = (run / "weights/model.safetensors").read_bytes()
-    (run / "decoder.safetensors").unlink()
+    for checkpoint in [*run.glob("region-*"), *run.glob("decoder-*")]:
+        checkpoint.unlink()
+    vino("train", file, "--run", run, *sizes, "--alignment-steps=2", "--region-steps=1", "--decoder-steps=1")
     vino("train", file, "--run", run, *sizes)
     assert (run / "weights/model.safetensors").read_bytes() == first
+    assert len(list(run.glob("tokens-*"))) == 2
     table = vino("eval", file, "--quality=fast", VINO_WEIGHTS=str(run / "weights"))
     assert float(table.partition("mean")[2].split()[1]) > 30

@@ -11,7 +11,7 @@ def fitted(checkpoint, look=lambda: None):
     torch.manual_seed(0)
     module, wanted = nn.Conv2d(4, 16, 3), nn.Conv2d(4, 16, 3).requires_grad_(False)
 
-    def losses(_):
+    def losses(*_):
         look()
         images = torch.randn(4, 4, 6, 6)
         return {"error": (module(images) - wanted(images)).square().mean()}

@@ -9,6 +9,8 @@ from torch import Tensor
 
 FAINT = 0.01
 """Below this score, candidates are too many and too unlikely to be told apart. They count as not seen at all."""
+CROWD_GAIN = 0.28
+"""On a logit, of the log of an image's sure detections."""
 
 
 @dataclass(frozen=True)
@@ -22,12 +24,16 @@ class Calibration:
     """A detection's log odds of being right are `offset` at the threshold, and rise by `slope` with its logit."""
     unseen: float = 0.3
     """Objects that get no candidate, for each one that does."""
+    sure: float = 1
+    """An image's raw scores above this raise all its others, since in a crowd a faint detection is more often right.
+    1 where checked images have shown how crowded a bank's images are."""
 
     def scores(self, raw: Tensor, labels: Tensor, lesser: Tensor, threshold: float) -> Tensor:
         """`lesser` claims on an object stay under the model's `threshold`, so that it is counted once."""
         present, which = labels.unique(return_inverse=True)
         shifts = raw.new_tensor([self.shifts.get(label, 0) for label in present.tolist()])[which]
-        scores = (raw.logit(1e-9) + shifts).sigmoid()
+        crowd = ((raw > self.sure) & ~lesser).sum().clamp(min=1)
+        scores = (raw.logit(1e-9) + shifts + CROWD_GAIN * crowd.log()).sigmoid()
         return torch.where(lesser, 0.99 * threshold * (scores / threshold).tanh(), scores)
 
     def chances(self, scores: Tensor, threshold: float) -> Tensor:

@@ -15,7 +15,7 @@ from vino_core.bank.places import Look
 from vino_core.bank.slots import Vector
 from vino_core.modeling.whitening import Moments
 
-VERSION = 4
+VERSION = 5
 """Part of the fingerprint. Raise it whenever an example would be embedded, or a bank fitted, differently."""
 
 

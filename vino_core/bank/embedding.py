@@ -15,17 +15,21 @@ from vino_core.data.boxes import placed_in, sides, size_of
 from vino_core.data.digests import DIGEST_LENGTH
 from vino_core.data.images import Picture, load_picture
 from vino_core.data.windows import SHARE, Window
+from vino_core.modeling.box_bias import biases_of
 from vino_core.modeling.crops import CropAdapter
 from vino_core.modeling.encoders.clip import crop_jpeg
+from vino_core.modeling.features import Batch
+from vino_core.modeling.fusion.attention import MAPS
+from vino_core.modeling.heads.views import Views
 from vino_core.modeling.prompt_encoder import encode_prompts
-from vino_core.modeling.vino import Network
+from vino_core.modeling.weights import Weights
 from vino_core.modeling.whitening import Moments
 from vino_core.runtime.jobs import Job
 
 BOXES_A_STEP = 100
 
 
-def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes], network: Network) -> Job[dict[str, bytes]]:
+def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes], weights: Weights) -> Job[dict[str, bytes]]:
     """One pass for each window, however many boxes it holds."""
     users = defaultdict(list)
     for example in examples:
@@ -46,7 +50,9 @@ def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes], netw
             scales = [size_of(example.views[0].box) / size_of(example.views[index].box) for example, index in step]
             tensor, aspect = features.boxes.new_tensor, sides(window)[0] / sides(window)[1]
             seen = encode_prompts(features, tensor(boxes), aspect, tensor(scales))
-            encoded = replace(seen, habit=network.habits(features, tensor(boxes), aspect)).flat().cpu()
+            encoded = (
+                replace(seen, bias=_biases(weights, Batch.of([features], [aspect], [1]), tensor(boxes))).flat().cpu()
+            )
             for (example, index), prompt in zip(step, encoded, strict=True):
                 prompts[example, index] = prompt
                 if index == 0:
@@ -58,6 +64,12 @@ def embed_boxes(examples: Sequence[Example], pictures: Mapping[str, bytes], netw
         flat = [prompts[example, index] for index in range(len(example.views))]
         derived[example_key(example)] = Embedded.of(flat, crops[example], looks[example]).to_bytes()
     return derived
+
+
+def _biases(weights: Weights, window: Batch, boxes: Tensor) -> Tensor:
+    """How a user's boxes differ from those that the region head draws there, knowing nothing of their class."""
+    views = Views.cut(window, boxes[None], boxes.new_zeros(1, len(boxes), MAPS, *window.grid), boxes[None]).blind()
+    return biases_of(boxes, weights.network.region(views).boxes(views.frames), weights.config.bias_prior)
 
 
 def embed_crop(example: Example, pictures: Mapping[str, bytes], adapter: CropAdapter) -> Job[bytes]:

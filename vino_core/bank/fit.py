@@ -29,6 +29,8 @@ class Fit:
     close_look: CloseLook | None = None
     calibration: Calibration = field(default_factory=Calibration)
     report: Report = field(default_factory=Report)
+    factors: list[float] = field(default_factory=list)
+    """For each checked image that has objects, their size against their classes' usual share of a scene."""
 
     def suits(self, contents: Contents) -> bool:
         """Whether it can stand in for a later bank's own fit: that bank still holds most of what it was made from."""
@@ -42,6 +44,7 @@ class Fit:
         plain = {
             "key": self.key,
             "witnesses": self.witnesses,
+            "factors": self.factors,
             "heeded": sorted(self.corrections.heeded, key=str),
             "implied": [(example.label, example.scene) for example in self.corrections.implied],
             "strength": self.tuning and self.tuning.strength,
@@ -78,6 +81,7 @@ class Fit:
             close_look,
             calibration,
             Report.from_json(values["report"]),
+            values["factors"],
         )
 
     def _tensors(self) -> dict[str, torch.Tensor]:

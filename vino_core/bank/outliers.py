@@ -21,6 +21,6 @@ def are_odd(vectors: list[Vector], label: int, bank: PreparedBank, whitening: Wh
     asked = Vectors.of(bank.prompts([np.split(vector, 2)[CLOSE] for vector in vectors]), whitening)
     usual = similarity(own.cosines(own)).fill_diagonal_(-1).amax(1).median()
     cosines = asked.cosines(own)
-    nearest = similarity(cosines).masked_fill(cosines[0] > 0.999, -1).amax(1)
+    nearest = similarity(cosines).masked_fill(cosines[..., 0] > 0.999, -1).amax(1)
     odd: list[bool] = (nearest < ODD_BELOW * usual).tolist()
     return odd

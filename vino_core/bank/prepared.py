@@ -7,17 +7,19 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
 
+from vino_core.bank.compiling import ClassSlots, compile_bank
 from vino_core.bank.derived import Embedded, example_key, scene_key, unpack_moments
 from vino_core.bank.examples import Entry, Example
 from vino_core.bank.places import Place
 from vino_core.bank.slots import Slots, Vector
-from vino_core.bank.stacking import ClassSlots
 from vino_core.data.boxes import size_of
-from vino_core.modeling.config import SlotRules
+from vino_core.modeling.compiled import CompiledBank
+from vino_core.modeling.config import Config, SlotRules
 from vino_core.modeling.prompt_encoder import Prompts
 from vino_core.modeling.whitening import Whitening
 from vino_core.runtime.jobs import Job
@@ -71,6 +73,7 @@ class PreparedBank:
     """By level. None where no example has a scene."""
     dimensions: tuple[int, int, int]
     device: torch.device
+    config: Config
 
     @cached_property
     def label_ids(self) -> list[int]:
@@ -83,11 +86,18 @@ class PreparedBank:
         texts = {label: group for (label, kind), group in self.groups.items() if kind == "text" and label is not None}
         return {label: group.mean for label, group in sorted(texts.items()) if (label, "positive") not in self.groups}
 
+    def compiled(self, level: int) -> CompiledBank:
+        """Made once. Only for a level that has a whitening."""
+        if level not in self._compiled:
+            whitening = cast(Whitening, self.whitenings[level])
+            self._compiled[level] = compile_bank(
+                self.classes(level), self.negatives(None, level), whitening, self.config
+            )
+        return self._compiled[level]
+
     @cached_property
-    def means(self) -> tuple[Prompts, ...]:
-        """By level, one prompt for each of `label_ids`."""
-        halves = [np.split(self.positives(label).mean, 2) for label in self.label_ids]
-        return tuple(self.prompts(level) for level in zip(*halves, strict=True))
+    def _compiled(self) -> dict[int, CompiledBank]:
+        return {}
 
     def prompts(self, vectors: Sequence[Vector]) -> Prompts:
         return Prompts.from_flat(torch.from_numpy(np.stack(vectors)).to(self.device), *self.dimensions)
@@ -154,16 +164,17 @@ class PreparedBank:
     def negatives(self, label: int | None, level: int) -> Slots:
         return self.groups.get((label, "negative"), Group()).at(level)
 
-    def class_slots(self, label: int, level: int) -> ClassSlots:
-        return ClassSlots(self.positives(label).at(level), self.negatives(label, level))
+    def classes(self, level: int) -> list[ClassSlots]:
+        return [
+            ClassSlots(n, self.positives(n).at(level), self.negatives(n, level), bool(self.contrasted & {n, None}))
+            for n in self.label_ids
+        ]
 
     @property
     def nbytes(self) -> int:
-        slots = sum(
-            2 * group.slots.vectors[0].nbytes + sum(v.nbytes for v in group.slots.vectors)
-            for group in self.groups.values()
-        )
-        return slots + sum(whitening.nbytes for whitening in self.whitenings if whitening)
+        """A compiled slot is about half a stored one, and a compiled class about three."""
+        slots = sum((1.5 * len(g.slots.vectors) + 3) * g.slots.vectors[0].nbytes for g in self.groups.values())
+        return int(slots) + sum(whitening.nbytes for whitening in self.whitenings if whitening)
 
 
 def needs(entries: Sequence[Entry], previous: PreparedBank | None) -> dict[str, Example]:
@@ -180,7 +191,7 @@ def prepare(
     entries: Sequence[Entry],
     derived: Mapping[str, bytes],
     previous: PreparedBank | None,
-    rules: SlotRules,
+    config: Config,
     dimensions: tuple[int, int, int],
     variation: torch.Tensor,
 ) -> Job[PreparedBank]:
@@ -188,7 +199,7 @@ def prepare(
     for key, members in _grouped(entries).items():
         group = _start(previous, key, members)
         while batch := members[len(group.keys) :][:STEP]:
-            group = _extended(group, batch, derived, rules, dimensions[0] * dimensions[1])
+            group = _extended(group, batch, derived, config.slot_rules, dimensions[0] * dimensions[1])
             if (taken := taken + len(batch)) >= STEP:
                 taken = 0
                 yield []
@@ -198,7 +209,7 @@ def prepare(
     for sample in scenes:
         if sample and sample not in known:
             known[sample] = Whitening.of(unpack_moments([derived[scene_key(p)] for p in sample]).to(device), variation)
-    return PreparedBank(groups, scenes, tuple(known.get(sample) for sample in scenes), dimensions, device)
+    return PreparedBank(groups, scenes, tuple(known.get(sample) for sample in scenes), dimensions, device, config)
 
 
 def _grouped(entries: Sequence[Entry]) -> dict[GroupKey, list[Entry]]:

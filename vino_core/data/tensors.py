@@ -13,10 +13,10 @@ from torch import Tensor
 
 @dataclass(frozen=True, eq=False)
 class Tensors:
-    """A base for dataclasses whose fields are all tensors."""
+    """A base for dataclasses whose fields are all tensors, or other such records."""
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
-        return type(self)(**{name: change(value) for name, value in vars(self).items()})
+        return type(self)(*(v.map(change) if isinstance(v, Tensors) else change(v) for v in vars(self).values()))
 
     def __getitem__(self, index: Any) -> Self:
         return self.map(lambda value: value[index])
@@ -34,7 +34,16 @@ class Tensors:
 
     @classmethod
     def join(cls, records: Sequence[Self], how: Callable[[list[Tensor]], Tensor] = torch.cat) -> Self:
-        return cls(**{name: how([getattr(record, name) for record in records]) for name in vars(records[0])})
+        fields = ([getattr(record, name) for record in records] for name in vars(records[0]))
+        return cls(*(v[0].join(v, how) if isinstance(v[0], Tensors) else how(v) for v in fields))
+
+    def pick(self, indices: Tensor) -> Self:
+        return self.map(lambda value: pick(value, indices))
+
+
+def pick(values: Tensor, indices: Tensor) -> Tensor:
+    """`values[b, indices[b]]` for each b of the batch."""
+    return values[torch.arange(len(values), device=values.device).view(-1, *[1] * (indices.ndim - 1)), indices]
 
 
 def within(tensors: Mapping[str, Tensor], prefix: str) -> dict[str, Tensor]:
@@ -101,3 +110,8 @@ def intersection(a: Tensor, b: Tensor) -> Tensor:
 def iou(a: Tensor, b: Tensor) -> Tensor:
     shared = intersection(a, b)
     return shared / (areas(a) + areas(b) - shared)
+
+
+def iou_matrix(a: Tensor, b: Tensor) -> Tensor:
+    """... x N x M, from ... x N and ... x M boxes. Each coordinate is made contiguous, which is far quicker."""
+    return iou(a[..., None, :], b.mT.contiguous().mT[..., None, :, :])

@@ -19,8 +19,9 @@ SLOPE_SPREAD, BANK_SPREAD, LABEL_SPREAD = 0.3, 1.0, 0.8
 CUT_SPREAD, MISCOUNT_WEIGHT, SOFTNESS = 0.5, 0.25, 0.25
 LOWEST_CUT, HIGHEST_CUT = -1.5, 0.7
 """The log odds of being right from which a detection is shown."""
-SHARE_OF_EXAMPLES, LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.35, 0.05, 0.35
-"""Without checked images, the best threshold is about this share of what the better examples score when left out."""
+SHARE_OF_EXAMPLES, LOWEST_THRESHOLD, HIGHEST_THRESHOLD = 0.62, 0.05, 0.35
+"""Without checked images, a lone object's best threshold is this share of what the better examples score left out."""
+SURE_SHARE = 0.5
 FEWEST_EXAMPLES = 3
 
 
@@ -28,10 +29,9 @@ def calibrate_roughly(example_scores: Sequence[float], labels: Iterable[int], th
     """From what each example scores, as any class, in a bank that lacks its scene."""
     if len(example_scores) < FEWEST_EXAMPLES:
         return Calibration()
-    best = SHARE_OF_EXAMPLES * statistics.quantiles(example_scores, method="inclusive")[-1]
-    return Calibration(
-        dict.fromkeys(labels, logit(threshold) - logit(min(max(best, LOWEST_THRESHOLD), HIGHEST_THRESHOLD)))
-    )
+    good = statistics.quantiles(example_scores, method="inclusive")[-1]
+    shift = logit(threshold) - logit(min(max(SHARE_OF_EXAMPLES * good, LOWEST_THRESHOLD), HIGHEST_THRESHOLD))
+    return Calibration(dict.fromkeys(labels, shift), sure=max(SURE_SHARE * good, threshold))
 
 
 def calibrate(trials: Sequence[Trial], threshold: float) -> Job[Calibration]:

@@ -17,10 +17,10 @@ from vino_core.fitting.sample import NO_LABEL
 from vino_core.fitting.solving import minimise, training_masks
 from vino_core.fitting.study import FOLDS, Study
 from vino_core.fitting.windows import NOWHERE
+from vino_core.inference.candidates import Candidates
 from vino_core.inference.look_alikes import Doubtful, Matcher, read_crops
 from vino_core.modeling.close_look import CloseLook
 from vino_core.modeling.encoders.clip import clip_crop
-from vino_core.modeling.vino import Candidates
 from vino_core.modeling.whitening import whitening_matrix
 from vino_core.runtime.jobs import Job
 

@@ -1,17 +1,15 @@
 """Searching each sheet as if it were new: with a bank that lacks its scene, and the tuning that left its fold out."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from vino_core.data.boxes import placed_in
 from vino_core.data.tensors import iou
 from vino_core.fitting.study import Study
 from vino_core.fitting.trials import Trial
+from vino_core.inference.candidates import Candidates
 from vino_core.inference.merging import merged, placed
-from vino_core.inference.search import search
 from vino_core.inference.zoom import Pass
 from vino_core.modeling.tuning import Tuning
-from vino_core.modeling.vino import Candidates
 from vino_core.runtime.jobs import Job
 
 
@@ -21,7 +19,7 @@ def score_examples(study: Study, tunings: Sequence[Tuning]) -> Job[list[float]]:
     for sheet, (seen,) in study.windows.items():
         (bank, only_there), tuning = study.bank.without(sheet.scene), tunings[study.folds[sheet.scene]]
         if fair := [index for index, label in enumerate(seen.labels[:-1].tolist()) if label not in only_there]:
-            found, _ = search(study.weights.network, seen.survey(study.weights, bank), tuning)
+            found = seen.survey(study.weights, bank).found(tuning)
             scores += ((iou(seen.boxes[fair, None], found.boxes) > 0.4) * found.scores).amax(1).tolist()
             yield []
     return scores
@@ -37,8 +35,7 @@ def search_checked(study: Study, tunings: Sequence[Tuning]) -> Job[tuple[list[Ca
         for seen in windows:
             survey = seen.survey(study.weights, bank)
             for tuning, so_far in passes.items():
-                found, _ = search(study.weights.network, survey, tuning)
-                so_far.append((seen.where, placed(replace(found, masks=found.masks[:, :0]), seen.where, area)))
+                so_far.append((seen.where, placed(survey.found(tuning), seen.where, area)))
             study.progress.advance(0.2 / study.window_count)
             yield []
         tuned.append(merged(passes[own], area))

@@ -18,9 +18,11 @@ from vino_core.bank.prepared import PreparedBank
 from vino_core.data.tensors import areas, intersection, iou
 from vino_core.fitting.sample import NO_LABEL, Sheet
 from vino_core.fitting.windows import Seen, look_through
-from vino_core.inference.search import Survey, level_of, search
+from vino_core.inference.candidates import Candidates
+from vino_core.inference.search import Survey, level_of
+from vino_core.modeling.fusion.evidence import gather_evidence
 from vino_core.modeling.prompt_encoder import encode_prompts
-from vino_core.modeling.vino import Candidates
+from vino_core.modeling.vino import unlike_negatives
 from vino_core.modeling.weights import Weights
 from vino_core.runtime.jobs import Job
 
@@ -49,7 +51,7 @@ def read_corrections(
         before, after = (
             seen.survey(weights, b) for b in (unheeding, Corrections(frozenset(own.values())).applied_to(bank))
         )
-        found, _ = search(weights.network, before)
+        found = before.found()
         for number, marks in own.items():
             boxes = seen.boxes[:-1][seen.labels[:-1] == number]
             verdicts[marks] = verdicts.get(marks, True) and _spares(before, after, number, boxes)
@@ -71,16 +73,18 @@ def _left_standing(
 ) -> Iterator[tuple[float, Implied]]:
     """Each class's best whole detections that are neither marked nor near copies of a marked one."""
     found = found[nms(found.boxes, found.scores, 0.4)]
-    classes = (found.classes[:, None] == heeding.labels).int().argmax(1)
-    unlike = heeding.unlike_negatives[classes, heeding.fitting(found.boxes)]
+    bank_now, encoded = heeding.bank, heeding.encoded
+    own = (found.classes[:, None] == bank_now.classes.labels).int().argmax(1)[None, :, None]
+    evidence = gather_evidence(encoded.image.read(found.boxes[None]), own, encoded.fused, bank_now)
+    unlike = unlike_negatives(evidence, own, bank_now)[0, :, 0]
     whole = ((found.boxes > 0.005) & (found.boxes < 0.995)).all(1)
     found = found[whole & _apart(found.boxes, seen.boxes) & (unlike > 0.5) & (found.scores > IMPLIED_FLOOR)]
     level = level_of(seen.scale)
     for label in sorted(set(found.classes.tolist()) & set(bank.label_ids)):
         best, usual = found[found.classes == label][:IMPLIED_A_WINDOW], np.split(bank.positives(label).mean, 2)
-        prompts = encode_prompts(heeding.image.features, best.boxes, seen.where.aspect, seen.scale)
+        prompts = encode_prompts(encoded.image.batch[0], best.boxes, seen.where.aspect, seen.scale)
         # It was seen at one level only, and nobody drew its box. For the rest it takes the class's mean.
-        prompts = replace(prompts, habit=bank.prompts([usual[level]] * len(best.scores)).habit)
+        prompts = replace(prompts, bias=bank.prompts([usual[level]] * len(best.scores)).bias)
         for score, vector in zip(best.scores.tolist(), prompts.flat().cpu().numpy(), strict=True):
             yield score, Implied(label, seen.sheet.scene, np.concatenate([*usual[:level], vector, *usual[level + 1 :]]))
 
@@ -90,8 +94,14 @@ def _spares(before: Survey, after: Survey, label: int, marks: Tensor) -> bool:
 
     It goes by the proposals, which do not depend on the bank as the peaks do.
     """
-    boxes, rows = before.image.features.boxes, (before.labels == label) | (label == NO_LABEL)
-    old, new = ((s.every.scores * s.unlike_negatives * rows[:, None]).amax(0)[: len(boxes)] for s in (before, after))
+
+    def scores(survey: Survey) -> Tensor:
+        queries, bank = survey.queries, survey.bank
+        own = (bank.classes.labels[queries.rivals] == label) | (label == NO_LABEL)
+        return (queries.scores * unlike_negatives(survey.encoded.evidence, queries.rivals, bank) * own)[0].amax(1)
+
+    boxes = before.encoded.image.batch.boxes[0]
+    old, new = (scores(survey)[: len(boxes)] for survey in (before, after))
     others = nms(boxes, old, 0.4)
     others = others[_apart(boxes[others], marks) & (old[others] > FAINT * old.max())]
     unharmed = new[others] > UNHARMED * old[others]

@@ -31,10 +31,11 @@ class Rows(Tensors):
     @classmethod
     def of(cls, seen: Seen, survey: Survey, fold: int, most: int, random: torch.Generator) -> Self:
         """A sample of a window's queries that favours objects, and what looks like one."""
-        (vectors, logits), queries = survey.probe_inputs(), survey.evidence.queries
-        overlap, _ = seen.reach(queries)
+        (vectors,), (logits,) = survey.network.probe_inputs(survey.encoded, survey.queries)
+        queries = survey.queries[0]
+        overlap, _ = seen.reach(queries.boxes)
         targets = ((overlap - 0.25) / 0.4).clamp(0, 1)
-        known = (overlap > 0.4) | seen.vouches_for(queries, survey.labels[survey.every.scores.argmax(0)])
+        known = (overlap > 0.4) | seen.vouches_for(queries.boxes, survey.bank.classes.labels[queries.classes])
         interest = known * (targets + logits[:, 0].sigmoid().sqrt() + 0.05)
         chances = (most * interest / interest.sum().clamp(min=1e-6)).clamp(max=1)
         taken = torch.rand(len(chances), generator=random, device=random.device) < chances

@@ -13,15 +13,19 @@ from vino_core.data.tensors import iou, relative, shifted
 from vino_core.fitting.study import FOLDS, Study
 from vino_core.fitting.windows import Seen
 from vino_core.inference.search import Survey
+from vino_core.modeling.fusion.queries import select
 from vino_core.modeling.heads.region import Refined, RegionHead
 from vino_core.modeling.heads.targets import RegionTargets, mirrored, region_terms, transposed
 from vino_core.modeling.heads.views import Views
-from vino_core.modeling.vino import look
+from vino_core.modeling.vino import views_of
 from vino_core.runtime.jobs import Job
 
 VIEWS, MOST_VIEWS_A_WINDOW = 6000, 192
 SHAKES = 4
 """Views of each true box."""
+REACH = 0.55, 0.3
+"""The overlap from which a query should go to a box: beside plain examples, where it may lie on an unmarked
+neighbour; and in a checked image."""
 JUDGED_VIEWS = 256
 TURN = 0.3
 """The chance that views are turned upside down, and that they are transposed."""
@@ -54,9 +58,7 @@ class Pool:
     labels: Tensor
 
     @classmethod
-    def of(
-        cls, seen: Seen, survey: Survey, head: RegionHead, folds: Tensor, most: int, random: torch.Generator
-    ) -> Self:
+    def of(cls, seen: Seen, survey: Survey, folds: Tensor, most: int, random: torch.Generator) -> Self:
         """The selected queries, and the true boxes shaken. `folds` has the fold of each of `seen.boxes`.
 
         The masks, and the quality of a query that may lie on an unmarked object, are held to the shared head's.
@@ -66,24 +68,24 @@ class Pool:
             noise = torch.randn(boxes.shape, generator=random, device=random.device)
             return shifted(boxes, (by * noise).clamp(-0.3, 0.3)).clamp(0, 1)
 
-        selected = survey.every.likeliest()
-        own, likeliest = (seen.labels[:-1, None] == survey.labels).int().argmax(1), selected.scores.argmax(0)
+        selected, labels = select(survey.queries, survey.network.config, None)[0][0], survey.bank.classes.labels
+        own, likeliest = (seen.labels[:-1, None] == labels).int().argmax(1), selected.classes
         boxes = torch.cat(
             [selected.boxes, shaken(selected.boxes, 0.05), shaken(seen.boxes[:-1].repeat(SHAKES, 1), 0.1)]
         )
         classes = torch.cat([likeliest, likeliest, own.repeat(SHAKES)])
         overlap, nearest = seen.reach(boxes)
-        positive, order = overlap > 0.3, torch.randperm(len(boxes), generator=random, device=random.device)
+        positive, order = (
+            overlap > REACH[bool(seen.sheet.checked)],
+            torch.randperm(len(boxes), generator=random, device=random.device),
+        )
         hits = order[positive[order]][: most * 3 // 4]
         chosen = torch.cat([hits, (~positive[: len(likeliest)]).nonzero()[: max(len(hits) // 3, 6), 0]])
         boxes, classes, nearest, positive = boxes[chosen], classes[chosen], nearest[chosen], positive[chosen]
 
-        evidence = survey.evidence
-        views = Views.cut(
-            survey.image.features, boxes, seen.where.aspect, evidence.maps[classes], evidence.facts[classes]
-        )
-        shared = look(head, views, 0)
-        presumed = shared.quality.sigmoid() * ~seen.vouches_for(boxes, survey.labels[classes])
+        views = views_of(survey.encoded, boxes[None], classes[None])
+        shared = survey.network.region(views)
+        presumed = shared.quality.sigmoid() * ~seen.vouches_for(boxes, labels[classes])
         targets = RegionTargets(
             relative(seen.boxes[nearest], views.frames).clamp(-1, 2), shared.masks.sigmoid(), positive, presumed
         )
@@ -118,7 +120,7 @@ def fit_region(study: Study, pool: Pool) -> Job[tuple[list[RegionHead], float] |
     for head, left_out in zip(heads, members, strict=True):
         views, targets = pool.taken(rng.sample(left_out, min(len(left_out), JUDGED_VIEWS, 2 * schedule.steps)))
         for share in STRENGTHS if left_out else ():
-            losses[share] += len(left_out) * _badness(look(_blend(shared, [head], share), views, 0), targets)
+            losses[share] += len(left_out) * _badness(_blend(shared, [head], share)(views), targets)
             yield []
     if not (strength := min(losses, key=losses.__getitem__)):
         return None

@@ -58,7 +58,7 @@ def fit_bank(
     trials = trials_of(study, found)
     calibration = yield from calibrate(trials, threshold)
     report = report_on(trials, calibration, threshold)
-    return replace(fit, close_look=close_look, calibration=calibration, report=report)
+    return replace(fit, close_look=close_look, calibration=calibration, report=report, factors=study.factors)
 
 
 def _tune(study: Study) -> Job[list[Tuning]]:
@@ -83,7 +83,7 @@ def _gather(study: Study) -> Job[tuple[list[Rows], Pool]]:
             survey = seen.survey(study.weights, bank)
             # In a bank of one scene, its objects are what can be left out.
             folds = torch.full_like(seen.labels, fold) if len(study.folds) > 1 else seen.objects % FOLDS
-            pools.append(Pool.of(seen, survey, study.weights.network.region, folds, views, random))
+            pools.append(Pool.of(seen, survey, folds, views, random))
             if study.checked:
                 rows.append(Rows.of(seen, survey, fold, ROWS // study.window_count, random))
             study.progress.advance(0.4 / study.window_count)

@@ -1,10 +1,12 @@
 """What the stages of one fit share."""
 
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from vino_core.bank.prepared import PreparedBank
+from vino_core.data.boxes import size_of
 from vino_core.fitting.sample import Sheet
 from vino_core.fitting.windows import Seen
 from vino_core.modeling.weights import Weights
@@ -39,6 +41,20 @@ class Study:
     def folds(self) -> dict[str, int]:
         """By scene."""
         return {scene: index % FOLDS for index, scene in enumerate(dict.fromkeys(sheet.scene for sheet in self.sheets))}
+
+    @property
+    def factors(self) -> list[float]:
+        """See `Fit`."""
+        usual = {label: size for label in self.bank.label_ids if (size := self.bank.positives(label).size)}
+        ratios = (
+            [
+                size_of(box) / usual[label]
+                for box, label in zip(sheet.boxes, sheet.labels, strict=True)
+                if label in usual
+            ]
+            for sheet in self.checked
+        )
+        return [statistics.geometric_mean(own) for own in ratios if own]
 
     @cached_property
     def window_count(self) -> int:

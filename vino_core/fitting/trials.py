@@ -11,8 +11,8 @@ from vino_core.bank.calibration import Calibration
 from vino_core.bank.checked import Checked
 from vino_core.data.boxes import Box
 from vino_core.data.tensors import centres, iou
+from vino_core.inference.candidates import Candidates
 from vino_core.inference.merging import one_class_each
-from vino_core.modeling.vino import Candidates
 
 MOST_DETECTIONS = 3000
 OVERLAPS = np.linspace(0.5, 0.95, 10)

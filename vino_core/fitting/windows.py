@@ -11,9 +11,9 @@ from vino_core.data.boxes import placed_in, size_of
 from vino_core.data.tensors import areas, intersection, iou, relative
 from vino_core.data.windows import Window
 from vino_core.fitting.sample import Sheet
-from vino_core.inference.search import Survey, survey
+from vino_core.inference.search import Survey, level_of, survey
 from vino_core.inference.zoom import Pass
-from vino_core.modeling.features import Features
+from vino_core.modeling.features import Batch, Features
 from vino_core.modeling.heads.views import visible
 from vino_core.modeling.weights import Weights
 from vino_core.runtime.jobs import Job
@@ -35,7 +35,8 @@ class Seen:
     cut: Tensor  # M, 4; objects that lie mostly outside the window
 
     def survey(self, weights: Weights, bank: PreparedBank) -> Survey:
-        return survey(weights, self.features.to(self.boxes.device), bank, self.where.aspect, self.scale)
+        window = Batch.of([self.features.to(self.boxes.device)], [self.where.aspect], [self.scale])
+        return survey(weights, bank, window, level_of(self.scale))
 
     def reach(self, queries: Tensor) -> tuple[Tensor, Tensor]:
         """Each query's overlap with its nearest object, as the region head sees it; and which that is."""

@@ -1,13 +1,13 @@
 """Finding how large the objects are in an image that may be framed otherwise than the examples' scenes.
 
 They may have the examples' share of the image, their size in pixels, or neither. The search first assumes the same
-share. Unless that gives good matches of the expected size, it tries one window at each of a few other factors, and
-starts again at one that does clearly better.
+share. Single windows then probe smaller factors, and larger ones too if nothing credible was found. Where the finds
+have another size than was assumed, it starts again at theirs, and keeps the look that found more.
 """
 
 import math
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from torchvision.ops import nms
 
@@ -16,25 +16,39 @@ from vino_core.data.boxes import Box, size_of
 from vino_core.data.tensors import areas, intersection
 from vino_core.detections import Options
 from vino_core.inference import zoom
+from vino_core.inference.candidates import Candidates
 from vino_core.inference.looking import Look, Looking
-from vino_core.modeling.vino import Candidates
 from vino_core.runtime.jobs import Job
-
-FACTORS = 0.4, 2.4, 6
-SAME_SIZE = 1.4
-"""Factors within this ratio of each other are searched alike."""
-BEST_MATCHES = 5
-CREDIBLE, CLEARLY_BETTER = 0.33, 1.2
-"""Of the best matches' strength."""
-FEWEST_PIXELS = 6
 
 
 @dataclass(frozen=True)
 class Matches:
     strength: float
+    """Of the best few, in units of the threshold."""
+    mass: float
+    """The sum of the squared scores."""
     factor: float
     """That their own sizes point to."""
-    count: int
+    doubt: float
+    """The ratio by which chance alone moves `factor`."""
+
+    @classmethod
+    def among(cls, found: Candidates, looking: Looking, assumed: float) -> "Matches":
+        found, threshold = found[nms(found.boxes, found.scores, 0.4)], looking.bank.config.threshold
+        scores = looking.fit.calibration.scores(found.scores, found.classes, found.scores < 0, threshold)
+        if not scores.any():
+            return cls(0, 0, assumed, math.inf)
+        sizes = {label: looking.bank.positives(label).size for label in looking.bank.label_ids}
+        usual = scores.new_tensor([sizes.get(label) or math.nan for label in found.classes.tolist()])
+        logs = (areas(found.boxes).sqrt() / size_of(looking.area) / usual).log().nan_to_num(math.log(assumed))
+        weights, best = scores * (scores >= 0.4 * scores.max()), scores.sort(descending=True).values[:3]
+        count = float(weights.sum() ** 2 / weights.square().sum())
+        return cls(
+            float(best.square().sum() / best.sum()) / threshold,
+            float(scores.square().sum()),
+            math.exp(weights @ logs / weights.sum()),
+            looking.bank.size_spread ** (2 / math.sqrt(count)),
+        )
 
 
 def given_factor(area: Box, bank: PreparedBank, options: Options) -> float:
@@ -45,38 +59,72 @@ def given_factor(area: Box, bank: PreparedBank, options: Options) -> float:
 
 
 def other_factors(area: Box, bank: PreparedBank, options: Options) -> list[float]:
-    """Those worth a try, at which objects would neither be specks nor overflow the area."""
+    """Those worth a probe, at which objects would neither be specks nor overflow the area."""
     if options.object_size is not None or not bank.sizes:
         return []
-    in_pixels, usual = _in_pixels(area, bank), statistics.median(bank.sizes)
-    factors = [] if _alike(in_pixels, 1) else [in_pixels]
+    in_pixels, rules = _in_pixels(area, bank), bank.config.scale_rules
+    factors = [] if _alike(in_pixels, 1, rules.same_size) else [in_pixels]
     if options.quality != "fast":
-        factors += [factor for factor in FACTORS if not _alike(factor, in_pixels)]
-    return [factor for factor in factors if FEWEST_PIXELS / size_of(area) < usual * factor < 1.2]
+        factors += [factor for factor in rules.factors if not _alike(factor, in_pixels, rules.same_size)]
+    return [factor for factor in factors if factor == _plausible(factor, area, bank)]
 
 
 def look_at_any_scale(looking: Looking) -> Job[Look]:
-    area, bank, options = looking.area, looking.bank, looking.options
-    first = yield from looking.everywhere(given_factor(area, bank, options))
-    if not (factors := other_factors(area, bank, options)):
-        return first
-    so_far, in_pixels = _matches(first.found, looking, 1), _in_pixels(area, bank)
-    ordinary = max(SAME_SIZE, bank.size_spread**1.5)
-    if so_far.strength > CREDIBLE and _alike(so_far.factor, 1, ordinary):
-        # A few large objects say nothing of the small ones that a much larger photo may hold.
-        factors = [factor for factor in factors if factor == in_pixels < 1 / ordinary and options.quality != "fast"]
-    best_box = tuple(first.found.boxes[first.found.scores.argmax()].tolist()) if len(first.found.scores) else area
-    better: dict[float, float] = {}
-    for factor in factors:
-        ((where, found),), _ = yield from looking.through([_window_on(best_box, looking, factor)], factor)
-        there = intersection(first.found.boxes, found.boxes.new_tensor(where.box)) > areas(first.found.boxes) / 2
-        tried, count_before = _matches(found, looking, factor), _matches(first.found[there], looking, 1).count
-        needed = so_far.strength * (1 / CLEARLY_BETTER if tried.count > 2 * count_before + 1 else CLEARLY_BETTER)
-        # The best matches tend to be the largest, so they do not overrule a smaller size in pixels.
-        likely = min(factor, tried.factor) if factor == in_pixels < 1 else tried.factor
-        if tried.strength > max(CREDIBLE, needed) and not _alike(likely, 1, ordinary):
-            better[likely] = tried.strength
-    return (yield from looking.everywhere(max(better, key=better.__getitem__))) if better else first
+    area, bank, options, rules = looking.area, looking.bank, looking.options, looking.bank.config.scale_rules
+    assumed = given_factor(area, bank, options)
+    look = yield from looking.everywhere(assumed)
+    if options.object_size is not None or not bank.sizes:
+        return look
+    matches = Matches.among(look.found, looking, assumed)
+    if matches.strength > 1 and _is_checked_framing(matches, looking):
+        return look
+    lead = (yield from _probe(looking, look, matches)) or matches
+    # `fast` looks again only where its one probe, which needs no new pass, did better.
+    for _ in range(rules.restarts if options.quality != "fast" else int(lead is not matches)):
+        factor = _plausible(lead.factor, area, bank)
+        if lead.strength < rules.credible or _alike(factor, assumed, max(rules.same_size, lead.doubt)):
+            break
+        again = yield from looking.everywhere(factor)
+        if (lead := Matches.among(again.found, looking, factor)).mass < rules.gain * matches.mass:
+            break
+        look, matches, assumed = again, lead, factor
+    return look
+
+
+def _is_checked_framing(matches: Matches, looking: Looking) -> bool:
+    """If so, the fit was calibrated on such images as they were first looked at, and another look would miscount."""
+    known, ratio = looking.fit.factors, looking.bank.config.scale_rules.same_size
+    least = min(matches.factor, _in_pixels(looking.area, looking.bank))
+    return bool(known) and min(known) / ratio < least and matches.factor < max(known) * ratio
+
+
+def _probe(looking: Looking, first: Look, matches: Matches) -> Job[Matches | None]:
+    """The best matches that single windows show at other factors, if they clearly beat the first look's there."""
+    rules, area, leads = looking.bank.config.scale_rules, looking.area, []
+    for factor in other_factors(area, looking.bank, looking.options):
+        windows = _likeliest_windows(first.found, looking, factor)
+        larger_photo = factor == _in_pixels(area, looking.bank) < 1
+        # Good finds say nothing of the objects that were too small to see.
+        if matches.strength > rules.credible and size_of(windows[0].box) > 0.9 * first.closest:
+            continue
+        for where in windows[: rules.probes if larger_photo and matches.strength <= rules.credible else 1]:
+            ((_, found),), _ = yield from looking.through([where], factor)
+            there = intersection(first.found.boxes, found.boxes.new_tensor(where.box)) > areas(first.found.boxes) / 2
+            tried, before = Matches.among(found, looking, factor), Matches.among(first.found[there], looking, 1)
+            if tried.strength > rules.credible and tried.mass > rules.probe_gain * before.mass:
+                if factor < 1:  # The best matches tend to be the largest, so they do not overrule a small factor.
+                    return replace(tried, factor=min(factor, tried.factor), doubt=1)
+                leads.append(tried)
+    return max(leads, key=lambda lead: lead.strength, default=None)
+
+
+def _likeliest_windows(found: Candidates, looking: Looking, factor: float) -> list[zoom.Pass]:
+    """The closest windows that a search at this factor would use, by what was found in them so far."""
+    sizes, area, quality = zoom.Sizes.of(looking.bank.sizes, factor), looking.area, looking.options.quality
+    passes = zoom.closest((sizes and zoom.tile_passes(area, sizes, quality)) or zoom.whole_passes(area, sizes, quality))
+    windows = found.boxes.new_tensor([where.box for where in passes])
+    held = intersection(windows[:, None], found.boxes) / areas(found.boxes)
+    return [passes[index] for index in (held @ found.scores.square()).argsort(descending=True, stable=True).tolist()]
 
 
 def _in_pixels(area: Box, bank: PreparedBank) -> float:
@@ -84,29 +132,10 @@ def _in_pixels(area: Box, bank: PreparedBank) -> float:
     return bank.scene_side / size_of(area)
 
 
-def _window_on(box: Box, looking: Looking, factor: float) -> zoom.Pass:
-    """Of the closest windows that a search at this factor would use, the one nearest to `box`."""
-    sizes, quality = zoom.Sizes.of(looking.bank.sizes, factor), looking.options.quality
-    passes = (sizes and zoom.tile_passes(looking.area, sizes, quality)) or zoom.whole_passes(
-        looking.area, sizes, quality
-    )
-    return min(zoom.closest(passes), key=lambda where: math.dist(where.box, box))
+def _plausible(factor: float, area: Box, bank: PreparedBank) -> float:
+    usual = statistics.median(bank.sizes)
+    return min(max(factor, bank.config.scale_rules.fewest_pixels / size_of(area) / usual), 1.2 / usual)
 
 
-def _matches(found: Candidates, looking: Looking, assumed: float) -> Matches:
-    found, threshold = found[nms(found.boxes, found.scores, 0.4)], looking.weights.config.threshold
-    scores = looking.fit.calibration.scores(found.scores, found.classes, found.scores < 0, threshold)
-    best, top = found[:BEST_MATCHES], scores[:BEST_MATCHES].tolist()
-    sizes = {label: looking.bank.positives(label).size for label in looking.bank.label_ids}
-    shares = zip(
-        (areas(best.boxes).sqrt() / size_of(looking.area)).tolist(), map(sizes.get, best.classes.tolist()), strict=True
-    )
-    logs = [math.log(share / size if size else assumed) for share, size in shares]
-    if not any(top):
-        return Matches(0, assumed, 0)
-    factor = math.exp(statistics.fmean(logs, [score**2 for score in top]))
-    return Matches(statistics.fmean(top[:3], top[:3]), factor, int((scores > threshold).sum()))
-
-
-def _alike(one: float, other: float, ratio: float = SAME_SIZE) -> bool:
+def _alike(one: float, other: float, ratio: float) -> bool:
     return max(one, other) < ratio * min(one, other)

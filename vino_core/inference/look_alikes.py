@@ -11,10 +11,10 @@ from torch import Tensor
 from torchvision.ops import nms
 
 from vino_core.data.tensors import iou
+from vino_core.inference.candidates import Candidates
 from vino_core.modeling.close_look import CloseLook
 from vino_core.modeling.encoders.matcher import PATCH
 from vino_core.modeling.encoders.regions import pooling_weights
-from vino_core.modeling.vino import Candidates
 from vino_core.runtime.jobs import Job
 
 CROPS_A_WINDOW, MOST_CROPS = 5, 100

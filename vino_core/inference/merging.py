@@ -9,8 +9,8 @@ from torchvision.ops import batched_nms
 
 from vino_core.data.boxes import Box, size_of
 from vino_core.data.tensors import areas, intersection, iou
+from vino_core.inference.candidates import Candidates
 from vino_core.inference.zoom import Pass
-from vino_core.modeling.vino import Candidates
 
 DUPLICATE = 0.65
 """Within a window, where the decoder has already drawn duplicates together."""
@@ -18,7 +18,7 @@ SAME_OBJECT = 0.62
 """Between windows."""
 RIVAL = 0.7
 CLEAR_SIZE = 0.2
-"""A window's say on an object grows with its patches, and with the object up to this share of its side."""
+"""A window's weight for an object grows with its patches, and with the object up to this share of its side."""
 
 
 def placed(found: Candidates, where: Pass, area: Box) -> Candidates:
@@ -41,24 +41,24 @@ def merged(windows: Sequence[tuple[Pass, Candidates]], area: Box) -> Candidates:
     if len(windows) == 1:
         return windows[0][1]
     everything = Candidates.join([found for _, found in windows])
-    standing = torch.cat([found.scores * _say(found.boxes, where) for where, found in windows])
+    standing = torch.cat([found.scores * _weight(found.boxes, where) for where, found in windows])
     leaders = everything[batched_nms(everything.boxes, standing, everything.classes, SAME_OBJECT)]
-    scores, says, weights = (torch.zeros_like(leaders.scores) for _ in range(3))
+    scores, seen, weights = (torch.zeros_like(leaders.scores) for _ in range(3))
     boxes = torch.zeros_like(leaders.boxes)
     for where, found in windows:
         near = (intersection(leaders.boxes, boxes.new_tensor(where.box)) > 0).nonzero()[:, 0]
-        say, score = _say(leaders.boxes[near], where), torch.zeros_like(scores[near])
+        weight, score = _weight(leaders.boxes[near], where), torch.zeros_like(scores[near])
         if len(found.scores) and len(near):
             overlap = iou(leaders.boxes[near, None], found.boxes) * (leaders.classes[near, None] == found.classes)
             # A candidate votes only for the leader that it fits best.
             votes = found.scores * ((overlap > SAME_OBJECT) & (overlap == overlap.amax(0)))
             score, voter = votes.max(1)
-            boxes[near] += (say * score**2)[:, None] * found.boxes[voter]
-            weights[near] += say * score**2
-        scores[near] += say * score
-        says[near] += say * (_inside(leaders.boxes[near], where.box, area) | (score > 0))
+            boxes[near] += (weight * score**2)[:, None] * found.boxes[voter]
+            weights[near] += weight * score**2
+        scores[near] += weight * score
+        seen[near] += weight * (_inside(leaders.boxes[near], where.box, area) | (score > 0))
     boxes = torch.where(weights[:, None] > 0, boxes / weights[:, None].clamp(min=1e-30), leaders.boxes)
-    return replace(leaders, boxes=boxes, scores=scores / says.clamp(min=1e-12))
+    return replace(leaders, boxes=boxes, scores=scores / seen.clamp(min=1e-12))
 
 
 def one_class_each(found: Candidates) -> tuple[Candidates, Tensor]:
@@ -72,7 +72,7 @@ def one_class_each(found: Candidates) -> tuple[Candidates, Tensor]:
     return replace(found, scores=found.scores**2 / found.scores[leaders].clamp(min=1e-30)), leaders != own
 
 
-def _say(boxes: Tensor, where: Pass) -> Tensor:
+def _weight(boxes: Tensor, where: Pass) -> Tensor:
     return where.share * (areas(boxes).sqrt() / size_of(where.box) / CLEAR_SIZE).clamp(max=1) ** 2
 
 

@@ -7,7 +7,7 @@ from vino_core.bank.places import look_alike, look_of
 from vino_core.bank.prepared import PreparedBank
 from vino_core.data.images import Picture
 from vino_core.data.tensors import iou
-from vino_core.modeling.vino import Candidates
+from vino_core.inference.candidates import Candidates
 
 SAME_DETECTION = 0.6
 

@@ -9,8 +9,8 @@ from vino_core.bank.calibration import Calibration
 from vino_core.data.images import Picture
 from vino_core.data.masks import Mask
 from vino_core.detections import Detections, Options
+from vino_core.inference.candidates import Candidates
 from vino_core.inference.merging import one_class_each
-from vino_core.modeling.vino import Candidates
 
 
 def finish(

@@ -13,15 +13,15 @@ from torchvision.ops import nms
 from vino_core.bank.prepared import CLOSE, PreparedBank
 from vino_core.data.images import Picture, load_picture
 from vino_core.data.tensors import iou
+from vino_core.inference.candidates import Candidates
 from vino_core.modeling.encoders.clip import clip_crop
 from vino_core.modeling.fusion.spaces import Vectors
-from vino_core.modeling.vino import Candidates
 from vino_core.modeling.whitening import Whitening
 from vino_core.runtime.jobs import Job
 
 SHARPNESS = 4.0
 EVEN_WEIGHT = 0.3
-"""CLIP's say when it tells a bank's examples apart just as well as the backbones do."""
+"""CLIP's weight when it tells a bank's examples apart just as well as the backbones do."""
 MAX_CLASSES = 12
 BATCH = 8
 
@@ -75,7 +75,7 @@ class SecondLook:
 
 def _slot_vectors(bank: PreparedBank, label: int, prior: Whitening) -> Tensor:
     slots = Vectors.of(bank.prompts(bank.positives(label).at(CLOSE).vectors), bank.whitenings[CLOSE] or prior)
-    return normalize(torch.cat([slots.layers.flatten(1), slots.embedding], 1), dim=1)
+    return normalize(torch.cat([1.75 * slots.matcher, slots.proposer], 1), dim=1)
 
 
 def _reliability(examples: list[Tensor]) -> float:

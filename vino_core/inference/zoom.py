@@ -15,9 +15,9 @@ from vino_core.data.windows import SHARE
 from vino_core.detections import Quality
 
 # Shares of the backbones' patches.
-GLIMPSE, LIGHT, FINE = 0.45, 0.5, 1.33
+FAINTEST, OVERVIEW, LIGHT, QUICK, FINE = 0.2, 0.45, 0.5, 0.75, 1.33
 # Sizes. Small objects always get tiles; modest ones get them at `best`, or if they are the bank's usual kind.
-SMALL, MODEST = 0.05, 0.11
+SMALL, MODEST, LARGE = 0.05, 0.11, 0.15
 WANTED_SIZE = {"auto": 0.034, "best": 0.05}
 """Tiles are cut until the objects are this large in them."""
 CLEAR_SIZE = 0.08
@@ -52,6 +52,8 @@ class Sizes:
     """Crops and texts have no size, so their banks go by what the first pass found, with fewer tiles."""
     clear: float = 0
     """The least size that the small objects should have in a tile, whatever the quality asks for."""
+    share: float = FINE
+    """The most patches for a whole pass. With more, objects far larger than their examples would look unlike them."""
 
     @classmethod
     def of(cls, sizes: Sequence[float], factor: float = 1) -> Self | None:
@@ -60,7 +62,11 @@ class Sizes:
             return None
         taught = cls(sorted(sizes)[(len(sizes) - 1) // 4], statistics.median(sizes))
         clear = min(taught.small * (2 if wants_tiles(taught) else 1), CLEAR_SIZE) if factor < 1 else 0
-        return cls(taught.small * factor, taught.usual * factor, clear=clear)
+        largest = max(2 * taught.usual, LARGE)
+        share = min(max(SHARE * (largest / (taught.usual * factor)) ** 2, FAINTEST), FINE) if factor > 1 else FINE
+        return cls(
+            taught.small * factor, taught.usual * factor, clear=clear, share=round(share, 1) if share < 1 else FINE
+        )
 
 
 def area_of(width: int, height: int, region: Box | None) -> Box:
@@ -68,9 +74,14 @@ def area_of(width: int, height: int, region: Box | None) -> Box:
 
 
 def whole_passes(area: Box, sizes: Sizes | None, quality: Quality) -> list[Pass]:
+    most = sizes.share if sizes else FINE
     if quality == "best":
-        return [Pass(area), Pass(area, True, FINE)]
-    return [Pass(area, share=GLIMPSE if sizes and tile_passes(area, sizes, quality) else SHARE)]
+        return [Pass(area, share=min(SHARE, most)), Pass(area, True, most)]
+    if quality == "fast":
+        return [Pass(area, share=min(QUICK, most))]
+    return [
+        Pass(area, share=min(SHARE if not sizes else OVERVIEW if tile_passes(area, sizes, quality) else FINE, most))
+    ]
 
 
 def tile_passes(area: Box, sizes: Sizes, quality: Quality) -> list[Pass]:

@@ -3,7 +3,9 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
+
+from pydantic import TypeAdapter
 
 from vino_core.data.digests import digest_of
 from vino_core.errors import WeightsError
@@ -43,16 +45,78 @@ class SlotRules:
 
 
 @dataclass(frozen=True)
+class BiasPrior:
+    """What is expected of the way that users draw boxes, in units of a box's sides."""
+
+    shift: float = 0.02
+    growth: float = 0.03
+    bank_growth: float = 0.04
+    noise: float = 0.05
+    """Spreads: of shift and growth over classes, of growth over banks, and of one box round its class's bias."""
+    largest: float = 0.35
+    """An edge further off than this is about another object."""
+    gain: float = 0.75
+    """The region head takes up the rest by itself, from the class's maps and size."""
+
+
+@dataclass(frozen=True)
+class NetworkConfig:
+    shortlist: int = 96
+    """The most classes that compete in a window, beside those that were asked for."""
+    rivals: int = 8
+    """The most classes that compete for a query."""
+    peaks: int = 160
+    peak_overlap: float = 0.4
+    fewest_queries: int = 16
+    most_queries: int = 256
+    query_overlap: float = 0.7
+    query_floor: float = 0.015
+    outshone: float = 0.15
+    """A query with less than this share of the score of one that it overlaps is not worth a look."""
+    decoder_gain: float = 0.5
+    """Part of what the decoder learns holds only in the training domains, so its correction of a score is scaled."""
+    class_power: float = 0.2
+    """A score is presence times this power of the class's probability. In training it is the cube root."""
+    copy_ratio: float = 0.5
+    contrast_ratio: float = 0.7
+    """A detection goes if its distance to a negative is under this share of that to its class. All things in one
+    image are somewhat alike, so only a negative that is known to be another kind of object gets the looser ratio."""
+    fusion: bool = True
+    decoder: bool = True
+    alignment: bool = True
+    """The last three are switched off only in ablations."""
+
+
+@dataclass(frozen=True)
+class ScaleRules:
+    """How an image's scale is found. A factor is its objects' share of it, over their examples' share of the scenes."""
+
+    factors: tuple[float, ...] = (0.5, 2.4, 7)
+    """To probe, beside the examples' size in pixels."""
+    same_size: float = 1.35
+    """Factors within this ratio of each other are searched alike."""
+    credible: float = 2
+    """The best matches' score, in units of the threshold."""
+    gain: float = 1.05
+    probe_gain: float = 1.6
+    """How many times more a new look, and a probe, must find to count."""
+    probes: int = 4
+    """The most windows tried in a photo that is much larger than the examples' scenes."""
+    restarts: int = 2
+    fewest_pixels: float = 6
+
+
+@dataclass(frozen=True)
 class Config:
     backbones: BackboneConfig = field(default_factory=BackboneConfig)
     crop_encoder: str = "timm/vit_base_patch16_clip_224.openai@977e3dd0ec55ab8da155f2fbeb6b5f54948b6e3d"
     segmenter: str = "facebook/sam2.1-hiera-tiny@de431c4043854a71d8101e17995dfe596bf101a5"
     slot_rules: SlotRules = field(default_factory=SlotRules)
+    bias_prior: BiasPrior = field(default_factory=BiasPrior)
+    network: NetworkConfig = field(default_factory=NetworkConfig)
+    scale_rules: ScaleRules = field(default_factory=ScaleRules)
     threshold: float = 0.15
-    fusion: bool = True
-    alignment: bool = True
     second_look: bool = True
-    """The last three are switched off only in ablations."""
 
     @property
     def pretrained_files(self) -> list[tuple[str, str]]:
@@ -66,20 +130,11 @@ class Config:
     @classmethod
     def read(cls, path: Path) -> Self:
         try:
-            values = json.loads(path.read_bytes(), object_hook=_pinned)
-            backbones = values["backbones"] | {"matcher_layers": tuple(values["backbones"]["matcher_layers"])}
-            parts = {"backbones": BackboneConfig(**backbones), "slot_rules": SlotRules(**values["slot_rules"])}
-            return cls(**values | parts)
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            return TypeAdapter(cls).validate_json(path.read_bytes())
+        except (OSError, ValueError) as error:
             raise WeightsError(
                 f"{path} is missing or damaged; reinstall VINO, or name a whole weights folder"
             ) from error
 
     def write(self, path: Path) -> None:
         path.write_text(json.dumps(asdict(self), indent=2) + "\n")
-
-
-def _pinned(values: dict[str, Any]) -> dict[str, Any]:
-    """Configs from before 0.4.0 name the default models without a commit."""
-    pins = {source.partition("@")[0]: source for source, _ in Config().pretrained_files}
-    return {name: pins.get(value, value) if isinstance(value, str) else value for name, value in values.items()}

@@ -29,7 +29,7 @@ class CropAdapter(Tensors):
             inside=_corrected(crops.inside, self.inside),
             embeddings=normalize(_corrected(crops.embeddings, self.embeddings), dim=-1),
             shape=crops.shape * crops.shape.new_tensor([0, 1, 0, 1, 1]),
-            habit=torch.zeros_like(crops.habit),
+            bias=torch.zeros_like(crops.bias),
             cropped=torch.ones_like(crops.cropped),
         )
 

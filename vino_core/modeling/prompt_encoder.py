@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from vino_core.data.tensors import Tensors, centres, extents, iou
-from vino_core.modeling.encoders.regions import COLOURS, colour_histograms, patch_centres, pooling_weights
+from vino_core.modeling.encoders.regions import COLOURS, colour_histograms, layout_weights, pooling_weights
 from vino_core.modeling.features import Features
 
 
@@ -22,7 +22,7 @@ class Prompts(Tensors):
     embeddings: Tensor  # N, 2, E; the most distinct proposal on the box, and the overlap-weighted mean
     colour: Tensor  # N, 64
     shape: Tensor  # N, 5; log size against the whole scene, log aspect, their squares, and |log aspect|
-    habit: Tensor  # N, 5; see `habits`. Zero until the region head has looked
+    bias: Tensor  # N, 5; see `box_bias`. Zero until the region head has looked
     boxed: Tensor  # N, 1; the proposer's best overlap
     cropped: Tensor  # N, 1; 1 for an example without a scene
 
@@ -36,10 +36,10 @@ class Prompts(Tensors):
         return cls(*(part.unflatten(1, shape) for part, shape in zip(parts, shapes, strict=True)))
 
 
-def log_shapes(boxes: Tensor, aspect: float) -> Tensor:
+def log_shapes(boxes: Tensor, aspect: Tensor) -> Tensor:
     """... x 2: the log size and log aspect of boxes in a window whose width over height is `aspect`."""
     width, height = extents(boxes).log().unbind(-1)
-    return torch.stack([(width + height) / 2, width - height + math.log(aspect)], -1)
+    return torch.stack([(width + height) / 2, width - height + aspect.log()], -1)
 
 
 def unit_embeddings(features: Features) -> Tensor:
@@ -50,11 +50,7 @@ def encode_prompts(features: Features, boxes: Tensor, aspect: float, scale: floa
     """`boxes` are 0..1 of a window whose side is `scale` of its scene's."""
     _, rows, columns, _ = features.patches.shape
     inside = pooling_weights(boxes, rows, columns)
-    reach = extents(boxes).clamp(min=1 / min(rows, columns)) / 2
-    position = (patch_centres(rows, columns, boxes.device) - centres(boxes)[:, None]) / reach[:, None]
-    ring = (-4 * (position.abs().amax(-1) - 1.5).square()).clamp(min=-20).softmax(1)
-    weights = torch.stack([inside, ring - inside, inside * position[..., 0], inside * position[..., 1]], 1)
-    weights[:, 2:] -= inside[:, None] * weights[:, 2:].sum(-1, keepdim=True)
+    weights = torch.cat([inside[:, None], layout_weights(boxes, inside, rows, columns)], 1)
     regions = torch.einsum("nkp,lpd->nkld", weights, features.patches.flatten(1, 2))
 
     unit = unit_embeddings(features)
@@ -64,15 +60,15 @@ def encode_prompts(features: Features, boxes: Tensor, aspect: float, scale: floa
     distinct = unit[commonness.masked_fill(overlap < 0.8 * best, math.inf).argmin(1)]
     votes = normalize((overlap / best).clamp(min=0.05) ** 8, 1, dim=1)
 
-    shape = log_shapes(boxes, aspect)
+    shape = log_shapes(boxes, boxes.new_tensor(aspect))
     shape[:, 0] += torch.as_tensor(scale, device=boxes.device).log()
     return Prompts(
         inside=regions[:, 0],
         layout=regions[:, 1:],
         embeddings=torch.stack([distinct, normalize(votes @ unit, dim=-1)], 1),
-        colour=inside @ colour_histograms(features),
+        colour=inside @ colour_histograms(features.pixels[None], rows, columns)[0],
         shape=torch.cat([shape, shape.square(), shape[:, 1:].abs()], 1),
-        habit=torch.zeros_like(best).expand(-1, 5),
+        bias=torch.zeros_like(best).expand(-1, 5),
         boxed=best,
         cropped=torch.zeros_like(best),
     )

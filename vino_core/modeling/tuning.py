@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
 from vino_core.data.tensors import Tensors
@@ -25,11 +24,11 @@ class Probe(Tensors):
 @dataclass(frozen=True, eq=False)
 class Tuning:
     labels: Tensor
-    """The ids of the labels whose objects the fit saw. The others keep the shared model."""
+    """The ids of the labels whose objects the fit saw. `presence` says nothing of the others."""
     presence: Probe | None = None
     region: RegionHead | None = None
     strength: float = 0
-    """How far `region` lies from the shared head towards the fitted one. It takes over from habits as far."""
+    """How far `region` lies from the shared head towards the fitted one. It takes over from the box bias as far."""
 
     def covers(self, labels: Tensor) -> Tensor:
-        return torch.isin(labels, self.labels)
+        return (labels[..., None] == self.labels).any(-1)

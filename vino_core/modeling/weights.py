@@ -14,7 +14,7 @@ from vino_core.errors import WeightsError
 from vino_core.modeling.config import Config
 from vino_core.modeling.crops import CropAdapter
 from vino_core.modeling.encoders.hub import read_tensors
-from vino_core.modeling.vino import Network
+from vino_core.modeling.vino import Vino
 from vino_core.modeling.whitening import Moments
 
 REMEDY = "reinstall VINO, or name a whole weights folder"
@@ -23,7 +23,7 @@ REMEDY = "reinstall VINO, or name a whole weights folder"
 @dataclass(frozen=True)
 class Weights:
     config: Config
-    network: Network
+    network: Vino
     ranges: dict[str, Tensor]
     """Of the backbones' activations, for int8."""
     adapter: CropAdapter
@@ -41,7 +41,7 @@ class Weights:
     @classmethod
     def read(cls, folder: Path) -> Self:
         config, file = Config.read(folder / "config.json"), folder / "model.safetensors"
-        tensors, network = read_tensors(file, REMEDY), Network().eval().requires_grad_(False)
+        tensors, network = read_tensors(file, REMEDY), Vino(config.network).eval().requires_grad_(False)
         try:
             adapter, prior = CropAdapter(**within(tensors, "adapter")), Moments(**within(tensors, "prior"))
             network.load_state_dict(within(tensors, "network"))

@@ -64,15 +64,17 @@ class Whitening(Tensors):
         embeddings = whitening_matrix(moments.embedding_covariance, EMBEDDING_RIDGE)
         return cls(moments.patch_mean, patches, moments.embedding_mean, embeddings * math.sqrt(len(embeddings)))
 
-    def patches(self, vectors: Tensor) -> Tensor:
-        """Layers x N x D."""
-        return self.directions(vectors - self.patch_mean)
+    @property
+    def dimensions(self) -> tuple[int, int, int]:
+        """The matcher's layers and width, and the proposer's width."""
+        return len(self.patch_matrix), self.patch_matrix.shape[1], len(self.embedding_matrix)
 
-    def directions(self, differences: Tensor) -> Tensor:
-        return differences @ self.patch_matrix
+    def patches(self, vectors: Tensor) -> Tensor:
+        """... x layers x N x D."""
+        return (vectors - self.patch_mean) @ self.patch_matrix
 
     def embeddings(self, vectors: Tensor) -> Tensor:
-        """N x E."""
+        """... x N x E."""
         return (vectors - self.embedding_mean) @ self.embedding_matrix
 
 

@@ -38,7 +38,7 @@ class Runtime:
             raise InputError("int8 runs only on a CPU; choose the device cpu, or the precision auto")
         if precision == "auto":
             on_x86 = chosen.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
-            on_recent_gpu = chosen.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+            on_recent_gpu = chosen.type == "cuda" and has_bfloat16(chosen)
             precision = "int8" if on_x86 else "bfloat16" if on_recent_gpu else "float32"
         return cls(chosen, precision)
 
@@ -59,6 +59,12 @@ class Runtime:
                 return [output.float() for output in network(pixels.to(self.device))]
 
         return run
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    if device.type == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def is_fatal(error: Exception) -> bool:

@@ -8,8 +8,16 @@ from torch import Tensor
 
 from vino_core.data.tensors import Tensors, areas, intersection, iou
 from vino_core.modeling.heads.views import visible
-from vino_core.training.episodes import Episode
 from vino_core.training.scenes import Scene
+
+
+@dataclass(frozen=True, eq=False)
+class Targets(Tensors):
+    """The objects of a bank's classes in a scene."""
+
+    scene: Tensor
+    objects: Tensor  # N; indices into the scene's truth
+    classes: Tensor  # N
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +30,9 @@ class Objects(Tensors):
     masks: Tensor
 
 
-def objects_of(episode: Episode, scenes: Sequence[Scene], device: torch.device, masked: bool = False) -> Objects:
-    scene = scenes[int(episode.targets.scene)]
-    truth = scene.truth[episode.targets.objects]
+def objects_of(targets: Targets, scenes: Sequence[Scene], device: torch.device, masked: bool = False) -> Objects:
+    scene = scenes[int(targets.scene)]
+    truth = scene.truth[targets.objects]
     masks = truth.masks if masked else truth.masks[:, :0]
     nothing = Objects(
         torch.tensor([[-2.0, -2, -1, -1]]),
@@ -32,12 +40,11 @@ def objects_of(episode: Episode, scenes: Sequence[Scene], device: torch.device, 
         torch.tensor([False]),
         masks.new_zeros(1, *masks.shape[1:]),
     )
-    return Objects.join([Objects(truth.boxes, episode.targets.classes, truth.ignored, masks), nothing]).to(device)
+    return Objects.join([Objects(truth.boxes, targets.classes, truth.ignored, masks), nothing]).to(device)
 
 
-def reach(boxes: Tensor, objects: Objects, episode: Episode) -> Tensor:
+def reach(boxes: Tensor, objects: Objects, rows: int, columns: int) -> Tensor:
     """Queries x objects: the overlap from which the region head has to work."""
-    rows, columns = episode.evidence.maps.shape[2:]
     return iou(visible(boxes, rows, columns)[:, None], visible(objects.boxes, rows, columns)) * ~objects.ignored
 
 

@@ -70,6 +70,7 @@ def _repeatable(device: torch.device) -> Iterator[None]:
 
     Other devices are left alone, since they lack repeatable kernels for some operations.
     """
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     before = torch.get_deterministic_debug_mode()
     torch.set_deterministic_debug_mode("error" if device.type == "cpu" else before)
     try:
@@ -80,7 +81,7 @@ def _repeatable(device: torch.device) -> Iterator[None]:
 
 def fit(
     module: nn.Module,
-    losses: Callable[[random.Random], dict[str, Tensor]],
+    losses: Callable[[int, random.Random], dict[str, Tensor]],
     checkpoint: Path,
     progress: Progress,
     *,
@@ -105,7 +106,7 @@ def fit(
     for step in range(done + 1, steps + 1):
         torch.manual_seed(seed * 1_000_003 + step)
         with torch.enable_grad(), _repeatable(optimiser.parameters[0].device):
-            terms = losses(random.Random(f"{seed} {step}"))
+            terms = losses(step, random.Random(f"{seed} {step}"))
             torch.stack(list(terms.values())).sum().backward()
         optimiser.step(rate * min(step / 50, 1, 1.4 * (1 - step / steps) + 0.01), step)
         state = module.state_dict()

@@ -1,82 +1,85 @@
 """The batches and losses of the region head."""
 
-import random
 from collections.abc import Sequence
 from dataclasses import replace
+from random import Random
 
 import torch
-from torch import Tensor
 from torch.nn import functional
 
 from vino_core.data.tensors import relative, shifted
-from vino_core.modeling.heads.region import RegionHead
+from vino_core.modeling.fusion.queries import select
 from vino_core.modeling.heads.targets import RegionTargets, mirrored, region_terms, transposed
 from vino_core.modeling.heads.views import SIDE, Views, sampling_grid
 from vino_core.modeling.losses import Losses
-from vino_core.modeling.vino import Network
-from vino_core.training.episodes import Episode
-from vino_core.training.objects import in_ignored, objects_of, reach
+from vino_core.modeling.vino import Vino
+from vino_core.training.objects import Targets, in_ignored, objects_of, reach
 from vino_core.training.scenes import Scene
+from vino_core.training.stages import Searched
 
-REGIONS_A_BATCH = 128
-REGIONS_AN_EPISODE = 24
-
-
-def _region_sample(
-    episode: Episode, starts: tuple[Tensor, Tensor], scenes: Sequence[Scene], device: torch.device
-) -> tuple[Views, RegionTargets]:
-    """Some of the selected queries, and some true boxes, all shaken. About a quarter lie on no object."""
-    objects = objects_of(episode, scenes, device, masked=True)
-    real = objects[(~objects.ignored).nonzero()[:-1, 0]]
-    boxes = torch.cat([starts[0], real.boxes, real.boxes])
-    classes = torch.cat([starts[1], real.classes, real.classes])
-    shake = torch.cat(
-        [torch.full_like(starts[0], 0.03), torch.full_like(real.boxes, 0.06), torch.full_like(real.boxes, 0.14)]
-    )
-    boxes = shifted(boxes, (shake * torch.randn_like(boxes)).clamp(-0.35, 0.35)).clamp(0, 1)
-    overlap, nearest = reach(boxes, objects, episode).max(1)
-    positive, order = overlap > 0.3, torch.randperm(len(boxes), device=device)
-    hits = order[positive[order]][: REGIONS_AN_EPISODE * 3 // 4]
-    misses = order[(~positive & ~in_ignored(boxes, objects).any(1))[order]][: 2 + len(hits) // 4]
-    chosen = torch.cat([hits, misses]) if len(hits) + len(misses) else order[:1]
-
-    features = scenes[int(episode.targets.scene)].features().to(device)
-    maps, facts = (part.to(boxes)[classes[chosen]] for part in (episode.evidence.maps, episode.evidence.facts))
-    views = Views.cut(features, boxes[chosen], float(episode.evidence.aspect), maps, facts)
-    truth = objects[nearest[chosen]]
-    positions = relative(truth.boxes, views.frames)
-    frames = relative(views.frames, truth.boxes)
-    # The masks have a hard edge at their box, which plain zero padding would blur outwards.
-    grid = sampling_grid(frames, SIDE)
-    masks = functional.grid_sample(truth.masks[:, None] / 255, grid, padding_mode="border", align_corners=False)[:, 0]
-    return views, RegionTargets(
-        positions, masks * (grid.abs() < 1).all(-1), positive[chosen], torch.zeros_like(overlap[chosen])
-    )
+VIEWS_A_BATCH, PARTS = 128, 8
+"""Each part of a batch is altered in its own way."""
+VIEWS_AN_EPISODE = 28
+VIEWS_A_POOL, STEPS_A_POOL = 2000, 50
+"""Cutting a view costs nearly as much as learning from it, so each serves about three times."""
 
 
-def region_losses(
-    head: RegionHead,
-    episodes: Sequence[tuple[Episode, tuple[Tensor, Tensor]]],
-    scenes: Sequence[Scene],
-    rng: random.Random,
-) -> Losses:
-    """Each episode comes with its selected queries and their classes."""
-    samples: list[tuple[Views, RegionTargets]] = []
-    while sum(len(views.frames) for views, _ in samples) < REGIONS_A_BATCH:
-        views, targets = _region_sample(*rng.choice(episodes), scenes, head.quality.weight.device)
-        views = views.blind() if rng.random() < 0.12 else views
-        views, targets = transposed(views, targets) if rng.random() < 0.2 else (views, targets)
-        for axis, chance in enumerate((0.5, 0.25)):
-            views, targets = mirrored(views, targets, axis) if rng.random() < chance else (views, targets)
-        pixels = views.pixels[:, rng.sample(range(3), 3)] if rng.random() < 0.5 else views.pixels
-        samples.append((replace(views, pixels=pixels * (-1 if rng.random() < 0.15 else 1)), targets))
-    # One batch size, so that the convolutions are planned once.
-    views = Views.join([views for views, _ in samples])[:REGIONS_A_BATCH]
-    targets = RegionTargets.join([targets for _, targets in samples])[:REGIONS_A_BATCH]
+class RegionLosses:
+    def __init__(
+        self, network: Vino, samples: Sequence[tuple[Searched, Targets]], scenes: Sequence[Scene], seed: int
+    ) -> None:
+        self.network, self.samples, self.scenes, self.seed = network, samples, scenes, seed
+        self.device = network.selector.mean.device
+        self._pools: dict[int, tuple[Views, RegionTargets]] = {}
 
-    return region_terms(head(views), targets)
+    def __call__(self, step: int, rng: Random) -> Losses:
+        if (number := step // STEPS_A_POOL) not in self._pools:
+            self._pools = {number: self._pool(Random(f"{self.seed} pool {number}"))}
+        views, targets = self._pools[number]
+        chosen = torch.tensor(rng.sample(range(VIEWS_A_POOL), VIEWS_A_BATCH)).chunk(PARTS)
+        parts = [_altered(views[part], targets[part], rng) for part in chosen]
+        refined = self.network.region(Views.join([views for views, _ in parts]))
+        return region_terms(refined, RegionTargets.join([targets for _, targets in parts]))
+
+    @torch.no_grad()
+    def _pool(self, rng: Random) -> tuple[Views, RegionTargets]:
+        torch.manual_seed(rng.getrandbits(32))
+        cut: list[tuple[Views, RegionTargets]] = []
+        while sum(len(views.frames) for views, _ in cut) < VIEWS_A_POOL:
+            cut.append(self._cut(*rng.choice(self.samples)))
+        return Views.join([views for views, _ in cut]), RegionTargets.join([targets for _, targets in cut])
+
+    def _cut(self, searched: Searched, targets: Targets) -> tuple[Views, RegionTargets]:
+        """Some of the selected queries, and some true boxes, all shaken. About a quarter lie on no object."""
+        objects = objects_of(targets, self.scenes, self.device, masked=True)
+        real = objects[(~objects.ignored).nonzero()[:-1, 0]]
+        starts = select(searched.queries(self.network), self.network.config, None)[0][0]
+        kinds = (starts.boxes, 0.03), (real.boxes, 0.06), (real.boxes, 0.14)
+        boxes = torch.cat([shifted(own, (by * torch.randn_like(own)).clamp(-0.35, 0.35)) for own, by in kinds]).clamp(
+            0, 1
+        )
+        overlap, nearest = reach(boxes, objects, *searched.maps.shape[2:]).max(1)
+        positive, order = overlap > 0.3, torch.randperm(len(boxes), device=self.device)
+        hits = order[positive[order]][: VIEWS_AN_EPISODE * 3 // 4]
+        misses = order[(~positive & ~in_ignored(boxes, objects).any(1))[order]][: 2 + len(hits) // 4]
+        chosen = torch.cat([hits, misses]) if len(hits) + len(misses) else order[:1]
+
+        classes = torch.cat([starts.classes, real.classes, real.classes])[None, chosen]
+        maps, shapes = (part.to(boxes)[classes] for part in (searched.maps, searched.shapes))
+        views = Views.cut(self.scenes[int(targets.scene)].batch(self.device), boxes[None, chosen], maps, shapes)
+        truth = objects[nearest[chosen]]
+        # The masks have a hard edge at their box, which plain zero padding would blur outwards.
+        grid = sampling_grid(relative(views.frames, truth.boxes), SIDE)
+        masks = functional.grid_sample(truth.masks[:, None] / 255, grid, padding_mode="border", align_corners=False)
+        masks = masks[:, 0] * (grid.abs() < 1).all(-1)
+        positions = relative(truth.boxes, views.frames)
+        return views, RegionTargets(positions, masks, positive[chosen], torch.zeros_like(overlap[chosen]))
 
 
-def region_starts(network: Network, episode: Episode) -> tuple[Tensor, Tensor]:
-    selection = network.align(episode.evidence.to(network.alignment.mean.device)).likeliest()
-    return selection.boxes, selection.scores.argmax(0)
+def _altered(views: Views, targets: RegionTargets, rng: Random) -> tuple[Views, RegionTargets]:
+    views = views.blind() if rng.random() < 0.1 else views
+    views, targets = transposed(views, targets) if rng.random() < 0.25 else (views, targets)
+    for axis, chance in enumerate((0.5, 0.25)):
+        views, targets = mirrored(views, targets, axis) if rng.random() < chance else (views, targets)
+    pixels = views.pixels[:, rng.sample(range(3), 3)] if rng.random() < 0.5 else views.pixels
+    return replace(views, pixels=pixels * (-1 if rng.random() < 0.15 else 1)), targets

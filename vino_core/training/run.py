@@ -1,44 +1,49 @@
 """A whole training run. Every step leaves its result in the run's folder, so the same command resumes it."""
 
 import json
-import random
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from functools import cache, cached_property, partial
+from itertools import count, islice
 from pathlib import Path
+from random import Random
+from typing import TypeVar
 
 import torch
 from rich.progress import Progress
-from safetensors.torch import load_file
-from torch import Tensor
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
 
+from vino_core.data.digests import digest_of
 from vino_core.data.formats.coco import read_coco
-from vino_core.data.tensors import under, within, write_tensors
+from vino_core.data.tensors import Tensors, under, within, write_tensors
 from vino_core.errors import InputError
 from vino_core.modeling.config import Config
-from vino_core.modeling.crops import CropAdapter
-from vino_core.modeling.decoder import Tokens
-from vino_core.modeling.fusion.evidence import Evidence
+from vino_core.modeling.heads.alignment import AlignmentHead
 from vino_core.modeling.losses import Losses
-from vino_core.modeling.vino import Network, make_tokens
+from vino_core.modeling.tokens import Tokens
+from vino_core.modeling.vino import Vino
 from vino_core.modeling.weights import Weights
-from vino_core.modeling.whitening import Moments
 from vino_core.runtime.backbones import Backbones, builders
-from vino_core.runtime.device import Runtime
+from vino_core.runtime.device import Runtime, has_bfloat16
 from vino_core.runtime.int8 import measure_ranges
 from vino_core.runtime.rendering import render
-from vino_core.training import regions, stages
-from vino_core.training.episodes import Episode, Library, Targets
-from vino_core.training.objects import objects_of
+from vino_core.training.episodes import Episode, draw_episodes
+from vino_core.training.library import Library, read_scenes
+from vino_core.training.objects import Targets, objects_of
 from vino_core.training.optimiser import fit
 from vino_core.training.recipe import Recipe
+from vino_core.training.regions import RegionLosses
 from vino_core.training.scenes import Draft, Scene, cache_scene, plan_scenes
+from vino_core.training.stages import Searched, decoder_losses, selector_losses, tokens_of
 from vino_core.training.teacher import teach_masks
 
-VERSION = 3
+VERSION = 4
 """Raise it whenever the files in a run's folder change their meaning."""
-CHUNK = 250
+CHUNK = 100
 CALIBRATION_IMAGES = 32
+
+Sample = TypeVar("Sample", bound=Tensors)
 
 
 class Run:
@@ -53,25 +58,19 @@ class Run:
         record, text = folder / "run.json", json.dumps(made_from | settings, indent=2)
         if record.exists() and record.read_text() != text:
             raise InputError(f"{folder} holds a run of other sets, scenes, seed, backbones or release; name a new one")
-        record.write_text(text)
+        if not record.exists():
+            record.write_text(text)
         torch.manual_seed(recipe.seed)
-        self.network = Network().to(runtime.device).eval()
+        self.network = Vino(config.network).to(runtime.device).eval()
+        self.network.region.mixed_precision = runtime.precision != "float32" and has_bfloat16(runtime.device)
 
     @torch.no_grad()
     def train(self) -> Weights:
-        self.train_alignment()
+        self.train_selector()
         self.train_region()
         self.train_decoder()
-        return self.weights()
-
-    def weights(self) -> Weights:
-        def fitted() -> dict[str, Tensor]:
-            adapter, prior = under("adapter", vars(self.library.adapter)), under("prior", vars(self.library.prior))
-            return adapter | prior | {"variation": self.library.variation}
-
-        kept = self._kept("fitted", fitted)
-        adapter, prior = CropAdapter(**within(kept, "adapter")), Moments(**within(kept, "prior"))
-        return Weights(self.config, self.network, self.ranges, adapter, prior, kept["variation"])
+        library = self.library
+        return Weights(self.config, self.network, self.ranges, library.adapter, library.prior, library.variation)
 
     def _kept(self, name: str, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         path = self.folder / f"{name}.safetensors"
@@ -111,72 +110,77 @@ class Run:
 
     @cached_property
     def library(self) -> Library:
-        return Library(self.scenes, self.progress.track(range(len(self.scenes)), description="prompts"))
+        indices = self.progress.track(range(len(self.scenes)), description="prompts")
+        return Library(self.scenes, self._kept("library", partial(read_scenes, self.scenes, indices)))
 
     @cached_property
-    def episodes(self) -> list[Episode]:
-        def draw(numbers: range) -> dict[str, Tensor]:
-            tensors: dict[str, Tensor] = {}
-            for number in numbers:
-                episode = self.library.draw(random.Random(f"{self.recipe.seed} {number}"))
-                tensors |= under(f"{number}.e", vars(episode.evidence)) | under(f"{number}.t", vars(episode.targets))
-            return tensors
+    def searched(self) -> list[tuple[Searched, Targets]]:
+        return self._samples("searched", Searched, Searched.of)
 
-        episodes = []
-        for numbers in self.progress.track(_chunks(self.recipe.episodes), description="episodes"):
-            tensors = self._kept(f"episodes/{numbers.start}-{numbers.stop}", partial(draw, numbers))
-            for number in numbers:
-                evidence, targets = within(tensors, f"{number}.e"), within(tensors, f"{number}.t")
-                episodes.append(Episode(Evidence(**evidence), Targets(**targets)))
-        self.weights()
-        vars(self).pop("library", None)  # It holds gigabytes, and nothing else needs it.
-        return episodes
-
-    def _fit(self, name: str, losses: Callable[[random.Random], Losses], steps: int, rate: float, decay: float) -> None:
-        module, checkpoint = self.network.get_submodule(name), self.folder / f"{name}.safetensors"
-        fit(module, losses, checkpoint, self.progress, steps=steps, rate=rate, decay=decay, seed=self.recipe.seed)
-
-    def train_alignment(self) -> None:
-        head = self.network.alignment
-        sample = torch.cat([episode.evidence.scalars[:, ::8].flatten(0, 1) for episode in self.episodes[:1000]]).float()
-        head.mean.copy_(sample.mean(0))
-        head.deviation.copy_(sample.std(0) + 1e-2)
-        losses = partial(stages.alignment_losses, head, self.episodes, self.scenes)
-        self._fit("alignment", losses, self.recipe.alignment_steps, 6e-3, 0.05)
+    def train_selector(self) -> None:
+        _standardise(self.network.selector, [searched.evidence[::8] for searched, _ in self.searched])
+        losses = partial(selector_losses, self.network, self.searched, self.scenes)
+        self._fit("selector", lambda _, rng: losses(rng), self.recipe.alignment_steps, 6e-3, 0.05)
 
     def train_region(self) -> None:
         teach_masks(self.scenes, self.recipe.taught_scenes, self._kept, self.config, self.runtime, self.progress)
-        starts = cache(lambda: [(episode, regions.region_starts(self.network, episode)) for episode in self.episodes])
-        head = self.network.region
-        self._fit(
-            "region",
-            lambda rng: regions.region_losses(head, starts(), self.scenes, rng),
-            self.recipe.region_steps,
-            6e-3,
-            0.05,
-        )
+        losses = RegionLosses(self.network, self.searched, self.scenes, self.recipe.seed)
+        self._fit("region", losses, self.recipe.region_steps, 6e-3, 0.05, self.network.selector)
 
     def train_decoder(self) -> None:
-        def refine(numbers: range) -> dict[str, Tensor]:
+        """On episodes that the other two have not seen."""
+        before, device = (self.network.selector, self.network.region), self.runtime.device
+        kept = self._samples("tokens", Tokens, tokens_of, *before)
+        samples = [(tokens, objects_of(targets, self.scenes, device)) for tokens, targets in kept]
+        _standardise(self.network.decoder.alignment, [tokens.pairs[0] for tokens, _ in samples])
+        losses = partial(decoder_losses, self.network, samples)
+        self._fit("decoder", lambda _, rng: losses(rng), self.recipe.decoder_steps, 3e-3, 0.1, *before)
+
+    def _samples(
+        self, name: str, kind: type[Sample], make: Callable[[Vino, Episode], Sample], *before: nn.Module
+    ) -> list[tuple[Sample, Targets]]:
+        def episodes(start: int) -> Iterator[Episode]:
+            for number in count():
+                rng = Random(f"{self.recipe.seed} {name} {start} {number}")
+                yield from draw_episodes(self.library, self.config, rng, self.runtime.device)
+
+        def chunk(start: int, size: int) -> dict[str, Tensor]:
             tensors: dict[str, Tensor] = {}
-            for number in numbers:
-                episode = self.episodes[number]
-                evidence = episode.evidence.to(self.runtime.device)
-                features = self.scenes[int(episode.targets.scene)].features().to(self.runtime.device)
-                selection = self.network.align(evidence).likeliest()
-                tokens = make_tokens(evidence, selection, *self.network.refine(features, evidence, selection), features)
-                tensors |= under(str(number), vars(tokens.half()) | {"boxes": tokens.boxes, "starts": tokens.starts})
+            for number, episode in enumerate(islice(episodes(start), size)):
+                tensors |= under(f"{number}.sample", vars(make(self.network, episode)))
+                tensors |= under(f"{number}.targets", vars(episode.targets))
             return tensors
 
-        batches, heads = [], f"{self.recipe.alignment_steps}-{self.recipe.region_steps}"
-        for numbers in self.progress.track(_chunks(self.recipe.episodes), description="tokens"):
-            tensors = self._kept(f"tokens/{heads}-{numbers.start}-{numbers.stop}", partial(refine, numbers))
-            for number in numbers:
-                objects = objects_of(self.episodes[number], self.scenes, self.runtime.device)
-                batches.append((Tokens(**within(tensors, str(number))), objects))
-        losses = partial(stages.decoder_losses, self.network.decoder, batches)
-        self._fit("decoder", losses, self.recipe.decoder_steps, 3e-3, 0.1)
+        samples, folder = [], f"{name}-{_digest(*before)}"
+        for start in self.progress.track(range(0, self.recipe.episodes, CHUNK), description=name):
+            size = min(CHUNK, self.recipe.episodes - start)
+            tensors = self._kept(f"{folder}/{start}-{size}", partial(chunk, start, size))
+            for number in range(size):
+                own = within(tensors, str(number))
+                samples.append((kind(**within(own, "sample")), Targets(**within(own, "targets"))))
+        return samples
+
+    def _fit(
+        self,
+        name: str,
+        losses: Callable[[int, Random], Losses],
+        steps: int,
+        rate: float,
+        decay: float,
+        *before: nn.Module,
+    ) -> None:
+        checkpoint = self.folder / f"{name}-{steps}-{self.recipe.episodes}-{_digest(*before)}.safetensors"
+        module, seed = self.network.get_submodule(name), self.recipe.seed
+        fit(module, losses, checkpoint, self.progress, steps=steps, rate=rate, decay=decay, seed=seed)
 
 
-def _chunks(count: int) -> list[range]:
-    return [range(start, min(start + CHUNK, count)) for start in range(0, count, CHUNK)]
+def _digest(*modules: nn.Module) -> str:
+    """Of the trained parts that a file is made with. It is in the file's name, so that a stale one is never read."""
+    state = nn.ModuleList(modules).state_dict()
+    return digest_of(save({name: value.cpu().contiguous() for name, value in state.items()}))[:8]
+
+
+def _standardise(head: AlignmentHead, evidence: Sequence[Tensor]) -> None:
+    sample = torch.cat([part.flatten(0, 1) for part in evidence[:1000]]).float()
+    head.mean.copy_(sample.mean(0))
+    head.deviation.copy_(sample.std(0) + 1e-2)

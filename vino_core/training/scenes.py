@@ -21,7 +21,7 @@ from vino_core.data.formats.labelled import Annotation, LabelledImage
 from vino_core.data.images import Picture, load_picture
 from vino_core.data.tensors import Tensors, areas, under, write_tensors
 from vino_core.data.windows import Window
-from vino_core.modeling.features import Features
+from vino_core.modeling.features import Batch, Features
 from vino_core.runtime.jobs import Encoder
 from vino_core.training.synthetic import Domain
 
@@ -60,10 +60,16 @@ class Scene:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.truth, self.place = Truth(**self._read("truth")), Place(**self._read("place"))
+        self.domain, self.source, self.zoom = int(self.place.domain), int(self.place.source), math.log(self.place.scale)
         self.cropped: list[int] = self._read("crops")["objects"].tolist()
 
     def features(self) -> Features:
         return Features(**self._read("features"))
+
+    def batch(self, device: torch.device, misjudged: float = 1) -> Batch:
+        """`misjudged` is how many times too large its scale is taken to be."""
+        scale = float(self.place.scale) * misjudged
+        return Batch.of([self.features().to(device)], [float(self.place.aspect)], [scale])
 
     def crop(self, index: int) -> tuple[Features, Tensor]:
         """Object `index`, one of `cropped`, on a canvas; and its box there."""
@@ -106,7 +112,7 @@ def cache_scene(draft: Draft, encode: Encoder, path: Path) -> None:
     (features,) = encode([window])
     tensors = under("truth", vars(truth)) | under("place", vars(place)) | under("features", vars(features.half()))
     clear = (~truth.ignored & (areas(truth.boxes) > 0.03**2)).nonzero()[:, 0].tolist()
-    cropped, boxes = rng.sample(clear, min(len(clear), rng.choice([0, 1, 1]))), []
+    cropped, boxes = rng.sample(clear, min(len(clear), rng.choice([0, 1]))), []
     for index in cropped:
         seen = Image.fromarray(features.pixels.cpu().numpy()).resize((round(width), round(height)))
         crop = seen.crop(tuple((truth.boxes[index] * torch.tensor(seen.size * 2)).tolist()))
@@ -144,14 +150,14 @@ def _mask_of(annotation: Annotation, picture: Picture) -> Image.Image | None:
 
 
 def _share(object_share: float, rng: random.Random) -> float:
-    return rng.choice([0.45, 0.6, 0.75] if object_share > 0.12 else [0.6, 0.75, 0.75, 1.0])
+    return rng.choice([0.5, 0.5, 0.75, 1.33] if object_share > 0.1 else [0.5, 0.75, 0.75, 1.0])
 
 
 def _draft(source: int, image: LabelledImage, domain: int, seed: int) -> Draft:
     """A window that brings the median object to a size that the backbones can see."""
     rng, picture = random.Random(seed), load_picture(image.path)
     median = statistics.median(size_of(a.box) for a in image.annotations) / size_of(picture.box)
-    scale = min(1, max(0.2, median / math.exp(rng.uniform(math.log(0.028), math.log(0.11)))))
+    scale = min(1, max(0.15, median / math.exp(rng.uniform(math.log(0.028), math.log(0.14)))))
     stretch = math.exp(rng.uniform(-0.25, 0.25))
     width, height = picture.width * min(1, scale * stretch), picture.height * min(1, scale / stretch)
     x1, y1, x2, y2 = rng.choice(image.annotations).box
@@ -159,8 +165,22 @@ def _draft(source: int, image: LabelledImage, domain: int, seed: int) -> Draft:
     top = min(max((y1 + y2) / 2 - height * rng.uniform(0.2, 0.8), 0), picture.height - height)
     box = picture.box if scale > 0.9 else (left, top, left + width, top + height)
     objects = [(_label_number(a.label), a.box, a.crowd, _mask_of(a, picture)) for a in image.annotations]
-    picture = replace(picture, pixels=ImageEnhance.Brightness(picture.pixels).enhance(rng.uniform(0.85, 1.15)))
-    return Draft(Window(picture, box, rng.random() < 0.5, _share(median / scale, rng)), objects, domain, source)
+    exposure = rng.uniform(0.35, 0.7) if rng.random() < 0.08 else rng.uniform(0.85, 1.15)
+    picture = replace(picture, pixels=ImageEnhance.Brightness(picture.pixels).enhance(exposure))
+    draft = Draft(Window(picture, box, rng.random() < 0.5, _share(median / scale, rng)), objects, domain, source)
+    return _transposed(draft) if rng.random() < 0.08 else draft
+
+
+def _transposed(draft: Draft) -> Draft:
+    """With the window's flip, this turns the scene on its side."""
+    turn, window = Image.Transpose.TRANSPOSE, draft.window
+
+    def swapped(box: Box) -> Box:
+        return box[1], box[0], box[3], box[2]
+
+    picture = Picture(window.picture.pixels.transpose(turn), window.picture.height, window.picture.width)
+    objects = [(label, swapped(box), crowd, mask and mask.transpose(turn)) for label, box, crowd, mask in draft.objects]
+    return replace(draft, window=replace(window, picture=picture, box=swapped(window.box)), objects=objects)
 
 
 def _label_number(label: str) -> int:

@@ -34,8 +34,8 @@ def _colour(rng: Random) -> NDArray[np.float64]:
     return np.asarray(rng.uniform(20, 235) + rng.normal(0, rng.choice([8, 30, 70]), 3)).clip(0, 255)
 
 
-def drawn_sprite(look: int, paint: int, rng: Random) -> Image.Image:
-    """`look` fixes a class's shape and `paint` its surface; `rng` makes each instance differ a little."""
+def drawn_sprite(look: int, paint: int, emblem: int | None, rng: Random) -> Image.Image:
+    """`look` fixes a class's shape, `paint` its surface and `emblem` a sign on it; `rng` varies each instance."""
     fixed, painter, size = np.random.default_rng(look), np.random.default_rng(paint), (SPRITE_SIDE, SPRITE_SIDE)
     y, x = np.mgrid[-1 : 1 : SPRITE_SIDE * 1j, -1 : 1 : SPRITE_SIDE * 1j]
     radius, angle = np.hypot(x, y), np.arctan2(y, x)
@@ -57,8 +57,24 @@ def drawn_sprite(look: int, paint: int, rng: Random) -> Image.Image:
     colours = _colour(painter) + rng.normal(0, 4, 3) + shade[..., None]
     alpha = 255 * (0.5 + depth / fixed.choice([0.02, 0.02, 0.08, 0.25]))
     sprite = _image(np.dstack([colours, alpha]))
-    squeeze = fixed.choice([1, fixed.uniform(0.3, 1)]) * rng.uniform(1 - fixed.choice([0.05, 0.35]), 1)
+    if emblem is not None:
+        _draw_emblem(sprite, np.random.default_rng(emblem), painter)
+    squeeze = fixed.choice([1, 1, *fixed.uniform([0.3, 0.3, 0.08], [1, 1, 0.3])]) * rng.uniform(
+        1 - fixed.choice([0.05, 0.35]), 1
+    )
     return sprite.resize((max(8, round(SPRITE_SIDE * squeeze)), SPRITE_SIDE))
+
+
+def _draw_emblem(sprite: Image.Image, design: Random, painter: Random) -> None:
+    """Dots or strokes, in the painter's style."""
+    draw, width = ImageDraw.Draw(sprite), int(painter.integers(4, 11))
+    ink = "black" if np.mean(np.asarray(sprite)[..., :3]) > 120 else "white"
+    points = design.uniform(0.25, 0.75, (design.integers(2, 7), 2)) * SPRITE_SIDE
+    if painter.random() < 0.3:
+        for x, y in points[1:]:
+            draw.circle((x, y), 0.7 * width, ink)
+    else:
+        draw.line(points.ravel().tolist(), ink, width)
 
 
 class Domain:
@@ -69,20 +85,23 @@ class Domain:
         self.size = [(768, 576), (672, 672), (832, 468)][rng.integers(3)]
         self.photo = photos[rng.integers(len(photos))] if photos and rng.random() < 0.5 else None
         self.ground, self.roughness = _colour(rng), rng.choice([2, 6, 14], 3)
-        self.share = math.exp(rng.uniform(math.log(0.025), math.log(0.16)))
+        self.share = math.exp(rng.uniform(math.log(0.025), math.log(0.24)))
         self.turn, self.size_spread = rng.choice([8, 180, 180]), rng.choice([0.06, 0.15, 0.35])
         self.crowding, self.clustered = rng.choice([0.0, 0.1, 0.3]), rng.random() < 0.5
         self.shadow, self.grey = rng.choice([0, 0, 0.5]), rng.random() < 0.2
         self.blur, self.grain = rng.choice([0, 0.6, 1.2, 2.0]) * min(1, self.share / 0.06), rng.choice([1, 3, 7])
         look, paint = rng.integers(1 << 30, size=2)
-        self.classes: list[tuple[Image.Image | None, int, int, float]] = []
-        pasted = bool(cutouts) and rng.random() < 0.4
-        for _ in range(rng.choice([1, 2, 3, 4, 6])):
+        self.classes: list[tuple[Image.Image | None, int, int, int | None, float]] = []
+        kind = rng.choice(["pasted", "drawn", "signed"], p=[0.4, 0.4, 0.2])
+        for _ in range(rng.integers(3, 8) if kind == "signed" else rng.choice([1, 2, 3, 4, 6])):
+            if kind == "signed":  # These classes differ in nothing but their emblem.
+                self.classes.append((None, int(look), int(paint), int(rng.integers(1 << 30)), 1.4))
+                continue
             change = rng.integers(3)  # The next class keeps the last one's shape, its paint, or neither.
             look = look if change == 0 else rng.integers(1 << 30)
             paint = paint if change == 1 else rng.integers(1 << 30)
-            cutout = cutouts[rng.integers(len(cutouts))] if pasted else None
-            self.classes.append((cutout, int(look), int(paint), math.exp(rng.normal(0, 0.25))))
+            cutout = cutouts[rng.integers(len(cutouts))] if cutouts and kind == "pasted" else None
+            self.classes.append((cutout, int(look), int(paint), None, math.exp(rng.normal(0, 0.25))))
 
     def scene(self) -> tuple[Image.Image, list[Pasted]]:
         rng, (width, height) = self.rng, self.size
@@ -129,8 +148,8 @@ class Domain:
         return image
 
     def _sprite(self, label: int) -> Image.Image:
-        rng, (cutout, look, paint, size) = self.rng, self.classes[label]
-        sprite = cutout or drawn_sprite(look, paint, rng)
+        rng, (cutout, look, paint, emblem, size) = self.rng, self.classes[label]
+        sprite = cutout or drawn_sprite(look, paint, emblem, rng)
         side = self.share * size * math.exp(rng.normal(0, self.size_spread)) * math.sqrt(math.prod(self.size))
         sides = np.array(sprite.size) * side / math.sqrt(math.prod(sprite.size)) * rng.uniform(0.9, 1.1, 2)
         sprite = sprite.resize((max(6, round(sides[0])), max(6, round(sides[1]))), Image.Resampling.BICUBIC)

@@ -3,27 +3,27 @@
 import torch
 from torch import nn
 
+from vino_core.modeling.decoder import Decoded
+from vino_core.modeling.fusion.evidence import EVIDENCE, Evidence
+from vino_core.modeling.heads.alignment import AlignmentHead
 from vino_core.modeling.heads.region import Refined
 from vino_core.modeling.heads.views import BINS, SIDE, bin_shares
 
-# Columns of the evidence.
-NEAREST = 16  # the cosine of the query's embedding to the class's nearest slot
-NEGATIVE_LEAD, HAS_NEGATIVES = 21, 24  # how much nearer a negative is, if there is one
-LOG_LENGTH = 37  # of the query's embedding
-PEAK = 38  # zero for a proposal
 
-
-class Alignment(nn.Module):
+class Selector(AlignmentHead):
     """A proposal is present if it has the colour of an example, and no negative is as near."""
 
-    def standardise(self, scalars, fusion=True):
-        return scalars
+    def __init__(self):
+        super().__init__(EVIDENCE)
 
-    def forward(self, standard, learned=True):
-        nearest, lead = standard[..., NEAREST], standard[..., NEGATIVE_LEAD]
-        wanted = (nearest > 0.9) & (standard[..., PEAK] == 0) & ~((lead > -0.05) & (standard[..., HAS_NEGATIVES] > 0))
-        presence = torch.where(wanted, standard[..., LOG_LENGTH].exp(), 0).logit(1e-5)
-        return presence, (30 * nearest).log_softmax(0)
+    def forward(self, flat, learned=True):
+        seen = Evidence.from_flat(flat)
+        nearest, overruled = (
+            seen.nearest[..., 1],
+            (seen.negative_lead[..., 1] > -0.05) & (seen.has_negatives[..., 0] > 0),
+        )
+        wanted = (nearest > 0.9) & (seen.overlaps[..., 0] > 0.9999) & ~overruled
+        return flat, torch.where(wanted, seen.lengths[..., 0].exp(), 0).logit(1e-5), (30 * nearest).log_softmax(-1)
 
 
 class Region(nn.Module):
@@ -45,7 +45,9 @@ class Region(nn.Module):
 
 
 class Decoder(nn.Module):
-    """It corrects nothing."""
+    """It only drops the boxes that lie beside a proposal, which a real region head would have moved onto it."""
 
-    def forward(self, tokens):
-        return tokens.prior.sigmoid() * tokens.competition.exp(), tokens.boxes
+    def forward(self, tokens, config):
+        seen = Evidence.from_flat(tokens.pairs[..., :EVIDENCE])
+        competition, beside = (30 * seen.nearest[..., 1]).log_softmax(-1), seen.overlaps[..., 0] < 0.7
+        return Decoded(tokens.boxes, (tokens.prior - 20 * beside).sigmoid() * competition.exp(), competition)

@@ -1,15 +1,15 @@
 """The box and segmentation head: a small network that looks at the pixels in and around each query."""
 
-import math
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Self, cast
+from typing import cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from vino_core.data.tensors import Tensors, around, centres, extents
-from vino_core.modeling.heads.views import BINS, HINTS, PRIORS, Views, mirrored_edges
+from vino_core.modeling.heads.views import BINS, HINTS, PRIORS, Views
 
 SUMMARY = 32
 
@@ -24,15 +24,8 @@ class Refined(Tensors):
         """N x 4, 0..1 of the frame."""
         return self.edges.exp() @ torch.linspace(0, 1, BINS, device=self.edges.device)
 
-    def with_mirror(self, mirror: Self) -> Self:
-        """The first few, averaged with what their mirrored views gave."""
-        own = self[: len(mirror.quality)]
-        edges = torch.logaddexp(own.edges, mirrored_edges(mirror.edges, 0)) - math.log(2)
-        both = type(self)(edges, (own.masks + mirror.masks.flip(-1)) / 2, (own.quality + mirror.quality) / 2)
-        return self.join([both, self[len(edges) :]])
-
     def boxes(self, frames: Tensor) -> Tensor:
-        boxes = frames[:, :2].tile(2) + self.positions() * extents(frames).tile(2)
+        boxes = frames[..., :2].tile(2) + self.positions() * extents(frames).tile(2)
         return around(centres(boxes), extents(boxes)).clamp(0, 1)
 
 
@@ -43,6 +36,9 @@ def _convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) ->
 
 class RegionHead(nn.Module):
     """A small U-Net. Edges are read from the same fine features as the mask, so each teaches the other."""
+
+    mixed_precision = False
+    """Set from outside, where the device has bfloat16."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -70,6 +66,11 @@ class RegionHead(nn.Module):
                 block[0], block[1] = nn.utils.fuse_conv_bn_eval(cast(nn.Conv2d, block[0]), block[1]), nn.Identity()
 
     def forward(self, views: Views) -> Refined:
+        with torch.autocast(views.pixels.device.type, torch.bfloat16) if self.mixed_precision else nullcontext():
+            edges, masks, quality = self._logits(views)
+        return Refined(edges.float().log_softmax(2), masks.float(), quality.float())
+
+    def _logits(self, views: Views) -> tuple[Tensor, Tensor, Tensor]:
         stem = self.stem(views.pixels.contiguous(memory_format=torch.channels_last))
         priors = self.priors(views.priors)[..., None, None].expand(-1, -1, *views.hints.shape[2:])
         hints = torch.cat([views.hints, priors], 1).contiguous(memory_format=torch.channels_last)
@@ -84,4 +85,4 @@ class RegionHead(nn.Module):
             lines = self.lines(torch.cat([*pooled, views.votes[:, axis::2].flatten(1, 2)], 1))
             profiles.append(self.profile(lines + contexts[axis]))
         edges = torch.stack(profiles, 2).flatten(1, 2) + self.edge_prior(whole).unflatten(1, (4, BINS))
-        return Refined(edges.log_softmax(2), self.mask(fine)[:, 0], self.quality(self.summary(whole))[:, 0])
+        return edges, self.mask(fine)[:, 0], self.quality(self.summary(whole))[:, 0]

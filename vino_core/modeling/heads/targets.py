@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from vino_core.data.tensors import Tensors, iou
-from vino_core.modeling.fusion.evidence import MAPS
+from vino_core.modeling.fusion.attention import MAPS
 from vino_core.modeling.heads.region import Refined
 from vino_core.modeling.heads.views import Views
 from vino_core.modeling.losses import Losses, box_losses, edge_loss, mask_losses
