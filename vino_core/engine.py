@@ -41,7 +41,7 @@ from vino_core.modeling.features import Features
 from vino_core.modeling.weights import Weights
 from vino_core.modeling.whitening import Whitening
 from vino_core.runtime.backbones import Backbones
-from vino_core.runtime.device import Precision, Runtime, has_bfloat16
+from vino_core.runtime.device import Precision, Runtime
 from vino_core.runtime.jobs import Encoder, Job, Lazy, T, run
 
 SECOND_LOOKS = {"fast": 4, "auto": 8, "best": 16}
@@ -58,7 +58,7 @@ class Engine:
         self.weights = weights.to(self.device)
         weights.network.config = self.config.network
         weights.network.region.fold_norms()
-        weights.network.region.mixed_precision = runtime.precision != "float32" and has_bfloat16(self.device)
+        weights.network.region.mixed_precision = runtime.mixed_precision
         self.backbones = backbones or Backbones(self.config.backbones, runtime, weights.ranges)
         self.encoder: Encoder = self.backbones
         self.weights_id, self.runtime, self.threshold = weights.id, str(runtime), self.config.threshold
@@ -116,8 +116,7 @@ class Engine:
         self, entries: Sequence[Entry], derived: Mapping[str, bytes], previous: PreparedBank | None = None
     ) -> Job[PreparedBank]:
         """Fill the slots from `entries`, in order of arrival. `previous`, an earlier result, only saves time."""
-        layers, _, width = self.weights.prior.patch_mean.shape
-        dimensions = layers, width, self.weights.prior.embedding_mean.shape[1]
+        dimensions = self.prior_whitening.dimensions
         return prepared.prepare(entries, derived, previous, self.config, dimensions, self.weights.variation)
 
     def fit_needs(self, contents: Contents, bank: PreparedBank) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -18,6 +19,8 @@ from vino_core.modeling.whitening import Whitening
 
 RIDGES = 0.4, 0.4, 0.1
 """In the matcher's space, the proposer's, and colour."""
+
+Compared = TypeVar("Compared", Vectors, Details)
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ def compile_bank(
     spaces = zip(vars(slots).values(), RIDGES, strict=True)
     discriminants = Vectors(*(_regression(x[1:], (counts[:, 1:] > 0).float(), ridge) for x, ridge in spaces))
     layout = joined(torch.einsum("ckld,lde->ckle", mean.layout, whitening.patch_matrix))
-    agreement = _agreement(slots[own].cosines(slots[own]), own)
+    agreement = _agreement(slots[own], own)
     ratios = config.network.copy_ratio, config.network.contrast_ratio
     compiled = Classes(
         labels=own.new_tensor([item.label for item in classes]),
@@ -51,7 +54,7 @@ def compile_bank(
         shapes=_shapes(mean),
         cropped=mean.cropped[:, 0],
         traits=torch.cat([agreement[:, :2], examples.clamp(max=16).log()[:, None], mean.boxed], 1),
-        detail_agreement=_agreement(details[own].cosines(details[own]), own),
+        detail_agreement=_agreement(details[own], own),
         own=own,
         against=against,
         offsets=likely_offsets(mean, examples, config.bias_prior),
@@ -93,8 +96,9 @@ def _regression(x: Tensor, targets: Tensor, ridge: float) -> Tensor:
     return torch.cholesky_solve((targets @ x).T, torch.linalg.cholesky(x.T @ x + identity)).T
 
 
-def _agreement(cosines: Tensor, own: Tensor) -> Tensor:
-    """C x n: the mean of C x S x S x n cosines over each class's pairs of different slots."""
+def _agreement(slots: Compared, own: Tensor) -> Tensor:
+    """C x n: the mean cosines over each class's pairs of different slots, of which there are C x S."""
+    cosines = slots.cosines(slots)
     pairs = (own[:, :, None] > own[:, None]) & (own[:, None] > 0)
     return (cosines * pairs[..., None]).sum((1, 2)) / pairs.sum((1, 2)).clamp(min=1)[:, None]
 

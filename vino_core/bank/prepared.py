@@ -103,9 +103,13 @@ class PreparedBank:
         return Prompts.from_flat(torch.from_numpy(np.stack(vectors)).to(self.device), *self.dimensions)
 
     @cached_property
+    def class_sizes(self) -> dict[int, float]:
+        """By label, the usual size of each class that has boxes, as a share of its scenes' side."""
+        return {label: size for label in self.label_ids if (size := self.positives(label).size)}
+
+    @cached_property
     def sizes(self) -> list[float]:
-        """The usual size of each class that has boxes, as a share of its scenes' side."""
-        return [size for label in self.label_ids if (size := self.positives(label).size)]
+        return list(self.class_sizes.values())
 
     @cached_property
     def size_spread(self) -> float:

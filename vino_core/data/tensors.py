@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
-from uuid import uuid4
 
 import torch
 from safetensors.torch import save_file
 from torch import Tensor
+
+from vino_core.data.drafts import drafted
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +57,8 @@ def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 def write_tensors(tensors: Mapping[str, Tensor], path: Path) -> None:
     """All or nothing, so that a run can be killed at any moment, or share its folder with another."""
-    draft = path.with_name(f"{uuid4().hex}.draft")
-    save_file({name: value.contiguous() for name, value in tensors.items()}, draft)
-    draft.replace(path)
+    with drafted(path) as draft:
+        save_file({name: value.contiguous() for name, value in tensors.items()}, draft)
 
 
 def centres(xyxy: Tensor) -> Tensor:

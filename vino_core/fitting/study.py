@@ -45,7 +45,7 @@ class Study:
     @property
     def factors(self) -> list[float]:
         """See `Fit`."""
-        usual = {label: size for label in self.bank.label_ids if (size := self.bank.positives(label).size)}
+        usual = self.bank.class_sizes
         ratios = (
             [
                 size_of(box) / usual[label]

@@ -38,8 +38,7 @@ class Matches:
         scores = looking.fit.calibration.scores(found.scores, found.classes, found.scores < 0, threshold)
         if not scores.any():
             return cls(0, 0, assumed, math.inf)
-        sizes = {label: looking.bank.positives(label).size for label in looking.bank.label_ids}
-        usual = scores.new_tensor([sizes.get(label) or math.nan for label in found.classes.tolist()])
+        usual = scores.new_tensor([looking.bank.class_sizes.get(label, math.nan) for label in found.classes.tolist()])
         logs = (areas(found.boxes).sqrt() / size_of(looking.area) / usual).log().nan_to_num(math.log(assumed))
         weights, best = scores * (scores >= 0.4 * scores.max()), scores.sort(descending=True).values[:3]
         count = float(weights.sum() ** 2 / weights.square().sum())

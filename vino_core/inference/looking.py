@@ -58,12 +58,14 @@ class Looking:
         if tiles := zoom.tile_passes(self.area, sizes or self._guessed_sizes(seen[0][1]), quality):
             closer, ran_out = yield from self.through(tiles, factor)
             seen += closer
-        if quality != "fast" and self._is_crowded(seen) and (tiles := zoom.finer_passes([where for where, _ in seen])):
+        crowded = self._is_crowded(seen)
+        if quality != "fast" and crowded and (tiles := zoom.finer_passes([where for where, _ in seen])):
             closer, ran_out = yield from self.through(tiles, factor)
             seen += closer
+            crowded = self._is_crowded(seen)
         closest = min(size_of(where.box) for where, _ in seen)
         too_far = sizes is not None and sizes.usual * size_of(self.area) / closest < zoom.TOO_SMALL
-        return Look(merged(seen, self.area), len(seen), closest, ran_out or too_far or self._is_crowded(seen))
+        return Look(merged(seen, self.area), len(seen), closest, ran_out or too_far or crowded)
 
     def through(self, passes: list[zoom.Pass], factor: float) -> Job[tuple[Seen, bool]]:
         """Each window's candidates, and whether any of the closest windows ran out of queries."""

@@ -15,7 +15,7 @@ from vino_core.data.windows import SHARE
 from vino_core.detections import Quality
 
 # Shares of the backbones' patches.
-FAINTEST, OVERVIEW, LIGHT, QUICK, FINE = 0.2, 0.45, 0.5, 0.75, 1.33
+FAINTEST, OVERVIEW, LIGHT, FINE = 0.2, 0.45, 0.5, 1.33
 # Sizes. Small objects always get tiles; modest ones get them at `best`, or if they are the bank's usual kind.
 SMALL, MODEST, LARGE = 0.05, 0.11, 0.15
 WANTED_SIZE = {"auto": 0.034, "best": 0.05}
@@ -77,11 +77,9 @@ def whole_passes(area: Box, sizes: Sizes | None, quality: Quality) -> list[Pass]
     most = sizes.share if sizes else FINE
     if quality == "best":
         return [Pass(area, share=min(SHARE, most)), Pass(area, True, most)]
-    if quality == "fast":
-        return [Pass(area, share=min(QUICK, most))]
-    return [
-        Pass(area, share=min(SHARE if not sizes else OVERVIEW if tile_passes(area, sizes, quality) else FINE, most))
-    ]
+    if quality == "fast" or not sizes:
+        return [Pass(area, share=min(SHARE, most))]
+    return [Pass(area, share=min(OVERVIEW if tile_passes(area, sizes, quality) else FINE, most))]
 
 
 def tile_passes(area: Box, sizes: Sizes, quality: Quality) -> list[Pass]:

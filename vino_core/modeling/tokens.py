@@ -44,9 +44,9 @@ def make_tokens(queries: Queries, wanted: Tensor, refined: Refined, regions: Reg
     copies = ((overlap > 0.55) & wanted[:, None]).sum(2).clamp(min=1)
     support = (8 * (cosines[..., :2].mean(3) - 1)).exp() * (nested < 0.3) * (wanted / copies)[:, None]
     ours, theirs = queries.rivals, queries.classes
-    agreeing = (support * confidence[:, None])[:, :, None] * (ours[..., None] == theirs[:, None, None])
+    agreeing = ((support * confidence[:, None])[:, :, None] * (ours[..., None] == theirs[:, None, None])).sum(3)
     mass = support.sum(2, keepdim=True) + 1e-3
-    votes = [(agreeing.sum(3) + 1e-4).log(), agreeing.sum(3) / mass]
+    votes = [(agreeing + 1e-4).log(), agreeing / mass]
     selected = [queries.presence, queries.competition.clamp(min=-6), scores]
 
     barred = 10 * (torch.eye(boxes.shape[1], device=boxes.device) + ~wanted[:, None])

@@ -13,6 +13,7 @@ import torch
 from filelock import FileLock
 from torch import Tensor, nn
 
+from vino_core.data.drafts import drafted
 from vino_core.errors import InputError, WeightsError
 
 Precision = Literal["auto", "int8", "bfloat16", "float32"]
@@ -38,12 +39,17 @@ class Runtime:
             raise InputError("int8 runs only on a CPU; choose the device cpu, or the precision auto")
         if precision == "auto":
             on_x86 = chosen.type == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
-            on_recent_gpu = chosen.type == "cuda" and has_bfloat16(chosen)
+            on_recent_gpu = chosen.type == "cuda" and _has_bfloat16(chosen)
             precision = "int8" if on_x86 else "bfloat16" if on_recent_gpu else "float32"
         return cls(chosen, precision)
 
     def __str__(self) -> str:
         return f"{self.device.type}-{self.precision}"
+
+    @property
+    def mixed_precision(self) -> bool:
+        """Whether the region head's convolutions run in bfloat16."""
+        return self.precision != "float32" and _has_bfloat16(self.device)
 
     def load(self, name: str, build: Callable[[], nn.Module], ranges: Mapping[str, Tensor]) -> Network:
         """`name` stands for what `build` and `ranges` give: an int8 graph is prepared once and cached under it."""
@@ -61,7 +67,7 @@ class Runtime:
         return run
 
 
-def has_bfloat16(device: torch.device) -> bool:
+def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
@@ -100,9 +106,7 @@ def _export(path: Path, network: nn.Module, ranges: Mapping[str, Tensor]) -> Non
     quantise(network, ranges)
     sample = torch.zeros(2, 224, 448, 3, dtype=torch.uint8)  # Both patch sizes divide these sides.
     shapes = (dict.fromkeys(range(3), torch.export.Dim.DYNAMIC),)
-    draft = path.with_suffix(".draft")
-    with warnings.catch_warnings(action="ignore"), torch.inference_mode(False):
+    with drafted(path) as draft, warnings.catch_warnings(action="ignore"), torch.inference_mode(False):
         torch.onnx.export(
             network, (sample,), draft, dynamic_shapes=shapes, opset_version=20, verbose=False, external_data=False
         )
-    draft.replace(path)

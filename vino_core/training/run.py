@@ -25,7 +25,7 @@ from vino_core.modeling.tokens import Tokens
 from vino_core.modeling.vino import Vino
 from vino_core.modeling.weights import Weights
 from vino_core.runtime.backbones import Backbones, builders
-from vino_core.runtime.device import Runtime, has_bfloat16
+from vino_core.runtime.device import Runtime
 from vino_core.runtime.int8 import measure_ranges
 from vino_core.runtime.rendering import render
 from vino_core.training.episodes import Episode, draw_episodes
@@ -62,7 +62,7 @@ class Run:
             record.write_text(text)
         torch.manual_seed(recipe.seed)
         self.network = Vino(config.network).to(runtime.device).eval()
-        self.network.region.mixed_precision = runtime.precision != "float32" and has_bfloat16(runtime.device)
+        self.network.region.mixed_precision = runtime.mixed_precision
 
     @torch.no_grad()
     def train(self) -> Weights:
@@ -75,7 +75,6 @@ class Run:
     def _kept(self, name: str, make: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
         path = self.folder / f"{name}.safetensors"
         if not path.exists():
-            path.parent.mkdir(exist_ok=True)
             write_tensors(make(), path)
         return load_file(path)
 
@@ -99,7 +98,6 @@ class Run:
     @cached_property
     def scenes(self) -> list[Scene]:
         backbones = cache(lambda: Backbones(self.config.backbones, self.runtime, self.ranges))
-        (self.folder / "scenes").mkdir(exist_ok=True)
         scenes = []
         for index, draft in enumerate(self.progress.track(self.plan, description="scenes")):
             path = self.folder / "scenes" / f"{index:05}.safetensors"
